@@ -1,0 +1,67 @@
+"""Limits on what a block of work may spend."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Self
+
+from endturn import scope
+from endturn.errors import LimitExceeded, TaskDefinitionError
+from endturn.usage import Usage, lock
+
+
+@dataclass(eq=False)
+class Budget:
+    """The limits of one `with budget(...)` block, and its `usage` so far."""
+
+    requests: int | None
+    tokens: int | None
+    cost: float | Decimal | None
+    usage: Usage = field(default_factory=Usage)
+
+    def __enter__(self) -> Self:
+        outer = scope.current_scope().settings.budgets
+        scope.enter_with(budgets=outer if self in outer else (*outer, self))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        scope.leave()
+
+    def _spent(self) -> str | None:
+        if self.requests is not None and self.usage.requests >= self.requests:
+            return f"the budget of {self.requests} requests is spent"
+        if self.tokens is not None and self.usage.total_tokens >= self.tokens:
+            return f"the budget of {self.tokens} tokens is spent"
+        if self.cost is not None:
+            cost = self.usage.cost
+            if cost is None:
+                return "a reply had no known price, so the cost budget cannot be kept"
+            if cost >= self.cost:
+                return f"the budget of ${self.cost} is spent"
+        return None
+
+
+def budget(
+    *, requests: int | None = None, tokens: int | None = None, cost: float | Decimal | None = None
+) -> Budget:
+    """Bound all work inside a `with` block. Past a limit, tasks fail with `LimitExceeded`.
+
+    `requests` is exact. Tokens and cost (US dollars) are known only from replies, so the requests
+    in flight when one of those limits is reached still finish.
+    """
+    for name, limit in (("requests", requests), ("tokens", tokens), ("cost", cost)):
+        if limit is not None and not (isinstance(limit, int | float | Decimal) and limit >= 0):
+            raise TaskDefinitionError(f"budget({name}=) takes a number from 0 up, not {limit!r}.")
+    return Budget(requests, tokens, cost)
+
+
+def reserve_request(budgets: Sequence[Budget]) -> None:
+    """Take one request from every budget, or from none."""
+    with lock:
+        for each in budgets:
+            if reason := each._spent():
+                raise LimitExceeded(reason)
+        for each in budgets:
+            each.usage.requests += 1

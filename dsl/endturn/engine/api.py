@@ -1,0 +1,121 @@
+"""The ways into the engine."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterable
+from functools import partial
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from endturn.engine.execution import execute
+from endturn.engine.items import ItemFeed
+from endturn.engine.run import Run
+from endturn.engine.scheduler import Scheduler
+from endturn.events import Event
+from endturn.options import checked
+from endturn.sync import Background, Caller
+from endturn.tasks.graph import as_task_list, unfinished
+from endturn.tasks.task import Task
+
+T = TypeVar("T")
+
+Producer = Callable[[Callable[[Any], None]], Coroutine[Any, Any, object]]
+_END = object()
+
+
+def run(task: Task[T]) -> T:
+    caller = Caller()
+    return caller.wait(run_async(task, Run(offload=caller.offload)))
+
+
+async def run_async(task: Task[T], shared: Run | None = None) -> T:
+    shared = shared or Run()
+    if task.is_incomplete() and not task.is_ready():
+        await _run_graph([task], task._settings.concurrency, Run(handlers=shared.handlers, feed=shared.feed))
+    else:
+        if task._settings.runner and task.is_incomplete():
+            task._settings.runner.accept(task)
+        await execute(task, shared)
+        if task._crash is not None:
+            raise task._crash
+    return task.result
+
+
+async def run_tasks_async(tasks: Iterable[Task[T]], concurrency: int | None = None) -> list[Task[T]]:
+    listed = as_task_list(tasks)
+    if concurrency is None:
+        concurrency = min((task._settings.concurrency for task in listed), default=1)
+    await _run_graph(listed, checked({"concurrency": concurrency})["concurrency"], Run())
+    return listed
+
+
+async def _run_graph(roots: list[Task[Any]], concurrency: int, shared: Run) -> None:
+    scheduler = Scheduler(shared, concurrency)
+    try:
+        scheduler.add(unfinished(roots))
+        await scheduler.wait()
+    finally:
+        await scheduler.close()
+
+
+async def _produce_events(task: Task[Any], put: Callable[[Any], None]) -> None:
+    await run_async(task, Run(handlers=(put,)))
+
+
+async def _produce_items(task: Task[Any], put: Callable[[Any], None]) -> None:
+    feed = ItemFeed(task, put)
+    await run_async(task, Run(feed=feed))
+    feed.finish()
+
+
+def stream(task: Task[Any]) -> Generator[Event, None, None]:
+    return _consume(partial(_produce_events, task))
+
+
+def stream_async(task: Task[Any]) -> AsyncGenerator[Event, None]:
+    return _consume_async(partial(_produce_events, task))
+
+
+def items(task: Task[Any]) -> Generator[Any, None, None]:
+    return _consume(partial(_produce_items, task))
+
+
+def items_async(task: Task[Any]) -> AsyncGenerator[Any, None]:
+    return _consume_async(partial(_produce_items, task))
+
+
+def _consume(produce: Producer) -> Generator[Any, None, None]:
+    """Closing or dropping the generator cancels the work."""
+    queue: SimpleQueue[Any] = SimpleQueue()
+    running = Background(produce(queue.put), lambda: queue.put(_END))
+    try:
+        while (item := queue.get()) is not _END:
+            yield item
+    except BaseException:
+        running.cancel()
+        raise
+    running.result()
+
+
+async def _consume_async(produce: Producer) -> AsyncGenerator[Any, None]:
+    queue: asyncio.Queue[Any] = asyncio.Queue()
+    loop = asyncio.get_running_loop()
+
+    def put(item: Any) -> None:
+        # A sync call inside a tool runs on another loop.
+        if asyncio.get_running_loop() is loop:
+            queue.put_nowait(item)
+        else:
+            loop.call_soon_threadsafe(queue.put_nowait, item)
+
+    running = loop.create_task(produce(put))
+    running.add_done_callback(lambda _: queue.put_nowait(_END))
+    try:
+        while (item := await queue.get()) is not _END:
+            yield item
+    except BaseException:
+        running.cancel()
+        await asyncio.gather(running, return_exceptions=True)
+        raise
+    running.result()

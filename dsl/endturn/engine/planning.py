@@ -1,0 +1,96 @@
+"""Having a model split work into tasks."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Any
+
+from annotated_types import Len, MinLen
+
+from endturn import scope
+from endturn.actors.actor import Actor
+from endturn.engine.api import run_tasks_async
+from endturn.errors import LimitExceeded, TaskFailed
+from endturn.limits import MAX_PLANNED_TASKS
+from endturn.options import Handler, Settings
+from endturn.tasks.end_turn import is_end_turn
+from endturn.tasks.prompt import outcome_of
+from endturn.tasks.serialise import Serialiser
+from endturn.tasks.task import Task
+
+
+@dataclass
+class Step:
+    """One task of the plan. `depends_on` has the ids of the steps whose results it needs."""
+
+    id: int
+    instructions: Annotated[str, MinLen(1)]
+    depends_on: list[int] = field(default_factory=list)
+
+
+_Plan = Annotated[list[Step], Len(1, MAX_PLANNED_TASKS)]
+_HOW = "Split the goal into a few steps. Do not do them. Give each step complete instructions."
+
+
+def _in_working_order(steps: list[Step]) -> list[Step]:
+    by_id = {step.id: step for step in steps}
+    if len(by_id) < len(steps):
+        raise ValueError("Give each step a different id.")
+    for step in steps:
+        if unknown := [other for other in step.depends_on if other not in by_id]:
+            raise ValueError(f"Step {step.id} depends on {unknown[0]}, which is no step's id.")
+    try:
+        return [by_id[i] for i in TopologicalSorter({s.id: s.depends_on for s in steps}).static_order()]
+    except CycleError as error:
+        raise ValueError(f"The steps {error.args[1]} depend on each other in a cycle.") from None
+
+
+def planner(goal: str, settings: Settings, context: dict[str, Any], attachments: Any = ()) -> Task[Any]:
+    """The task whose result is a plan. It has a fresh thread, and no tools with which to start the work."""
+    bare = settings._replace(thread=None, tools=(), memories=(), agent=None, cache=None, runner=None)
+    if settings.agent is not None and (settings.agent_outranks_model or not settings.model):
+        bare = bare._replace(model=getattr(settings.agent, "lead", settings.agent).model or settings.model)
+    with scope.scoped(bare):
+        given = {**context, "goal": goal}
+        return Task(
+            _HOW,
+            _Plan,
+            name="plan",
+            context=given,
+            attachments=attachments,
+            result_validator=_in_working_order,
+        )
+
+
+def tasks_of(planned: Task[Any], settings: Settings, parent: Task[Any] | None) -> list[Task[str]]:
+    context = {name: value for name, value in planned.context.items() if name != "goal"}
+    tasks: dict[int, Task[str]] = {}
+    with scope.scoped(settings, parent):
+        for step in planned.result:
+            earlier = [tasks[other] for other in step.depends_on]
+            tasks[step.id] = Task(
+                step.instructions, context=context, attachments=planned.attachments, depends_on=earlier
+            )
+    return list(tasks.values())
+
+
+async def plan_and_run(parent: Task[Any], actor: Actor, goal: str, handlers: tuple[Handler, ...]) -> str:
+    """Subtasks cannot plan in their turn, so the parent's `max_turns` bounds the whole."""
+    ordinary = tuple(tool for tool in parent._settings.tools if not is_end_turn(tool))
+    settings = parent._settings._replace(thread=None, agent=actor, handlers=handlers, tools=ordinary)
+    serialiser = Serialiser()
+    instructions, _, context = parent._brief(serialiser)
+    about = {"part_of": instructions, **({"context": json.loads(context)} if context else {})}
+    planning = planner(goal, settings, about, [*serialiser.attachments, *parent.attachments])
+    try:
+        await planning.run_async()
+    except LimitExceeded:
+        raise
+    except TaskFailed as failure:
+        raise ValueError(
+            f"No plan could be made ({type(failure).__name__}). Do the task without one."
+        ) from None
+    subtasks = await run_tasks_async(tasks_of(planning, settings, parent))
+    return Serialiser().as_json("subtasks", [outcome_of(each) for each in subtasks])

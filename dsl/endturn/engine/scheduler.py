@@ -1,0 +1,115 @@
+"""The orchestrator of graphs and maps: it starts each task once, the moment that it is ready."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+from collections import deque
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from endturn.engine.execution import execute
+from endturn.engine.packing import Packer, may_share
+from endturn.engine.run import Run
+from endturn.engine.throttle import Throttle
+from endturn.tasks.task import Task
+
+
+class Scheduler:
+    """Its work is linear in tasks and edges. It forgets a task as soon as that has finished."""
+
+    def __init__(self, run: Run, concurrency: int, stops_early: bool = False) -> None:
+        self.run = run
+        self.on_finish: Callable[[Task[Any]], object] | None = None
+        self._concurrency, self._stops_early = concurrency, stops_early
+        self._context = contextvars.copy_context()
+        self._blockers: dict[Task[Any], int] = {}
+        self._dependents: dict[Task[Any], list[Task[Any]]] = {}
+        self._ready: deque[Task[Any]] = deque()
+        self._running: set[asyncio.Task[None]] = set()
+        self._load = 0.0
+        self._closed = False
+        self._fatal: BaseException | None = None
+        self._awaited: tuple[Task[Any] | None, asyncio.Future[None]] | None = None
+        run.throttle = Throttle(concurrency)
+        run.packer = self._packer = Packer(concurrency, run.throttle)
+        run.more_to_come = lambda: not self.stopped and len(self._blockers) > len(self._running)
+
+    @property
+    def stopped(self) -> bool:
+        """Whether it starts no more tasks."""
+        return self._closed or (self._stops_early and self.run.doom is not None)
+
+    def holds(self, task: Task[Any]) -> bool:
+        return task in self._blockers
+
+    def add(self, tasks: Iterable[Task[Any]]) -> None:
+        """Take tasks, each after its prerequisites, as `unfinished` lists them."""
+        new = [task for task in tasks if task not in self._blockers]
+        for task in new:
+            if task._settings.runner:
+                task._settings.runner.accept(task)
+        for task in new:
+            blockers = [earlier for earlier in task._prerequisites() if earlier in self._blockers]
+            self._blockers[task] = len(blockers)
+            for earlier in blockers:
+                self._dependents.setdefault(earlier, []).append(task)
+            if not blockers:
+                self._ready.append(task)
+        self._start_ready()
+
+    def _start_ready(self) -> None:
+        while self._ready and not self.stopped:
+            task = self._ready[0]
+            settings, capacity = task._settings, self._concurrency
+            if settings.runner:
+                weight = capacity / settings.runner.window
+            elif may_share(task):
+                # One pack more than can be sent, so that the next is full when a request ends.
+                weight, capacity = 1 / settings.batch_size, capacity + 1
+            else:
+                weight = 1
+            if self._running and self._load + weight > capacity + 1e-6:
+                return
+            self._ready.popleft()
+            self._load += weight
+            running = asyncio.create_task(execute(task, self.run), context=self._context.copy())
+            self._running.add(running)
+            running.add_done_callback(partial(self._finished, task, weight))
+
+    def _finished(self, task: Task[Any], weight: float, running: asyncio.Task[None]) -> None:
+        self._running.discard(running)
+        self._load = self._load - weight if self._running else 0.0
+        if not self._closed and (running.cancelled() or running.exception()):
+            # Such as SystemExit from a body. It is no failure of one task, and ends the run.
+            self._fatal = asyncio.CancelledError() if running.cancelled() else running.exception()
+            self._closed = True
+        del self._blockers[task]
+        for later in self._dependents.pop(task, ()):
+            self._blockers[later] -= 1
+            if not self._blockers[later]:
+                self._ready.append(later)
+        if self.on_finish:
+            self.on_finish(task)
+        self._start_ready()
+        if self._awaited and (self._awaited[0] is task or self._fatal or not self._running):
+            if not self._awaited[1].done():
+                self._awaited[1].set_result(None)
+            self._awaited = None
+
+    async def wait(self, task: Task[Any] | None = None) -> None:
+        """Wait for one task, or for all. It also returns when nothing more will run."""
+        if self._running and not self._fatal and (task is None or self.holds(task)):
+            self._awaited = task, asyncio.get_running_loop().create_future()
+            await self._awaited[1]
+        if self._fatal:
+            raise self._fatal
+
+    async def close(self) -> None:
+        """Cancel what still runs. Those tasks are pending again."""
+        self._closed = True
+        for running in self._running:
+            running.cancel()
+        await self._packer.close()
+        await asyncio.gather(*self._running, return_exceptions=True)

@@ -1,0 +1,1 @@
+"""Task functions: the decorator, what it compiles, maps and one-liners."""

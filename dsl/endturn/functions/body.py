@@ -1,0 +1,76 @@
+"""A task function's body: whether it has one, and `ask`."""
+
+from __future__ import annotations
+
+import dis
+import linecache
+import re
+from contextvars import ContextVar
+from types import CodeType
+from typing import Any, NoReturn
+
+from endturn.errors import TaskDefinitionError
+
+in_body = ContextVar("endturn_in_body", default=False)
+
+_SETTING_UP = {"RESUME", "NOP", "RETURN_GENERATOR", "COPY_FREE_VARS", "MAKE_CELL", "POP_TOP", "EXTENDED_ARG"}
+_CALLING = {"PUSH_NULL", "PRECALL", "CALL", "LOAD_CONST"}
+_FORMATTING = ("BUILD_STRING", "FORMAT_")
+_F_STRING = re.compile(r"""\s*(f|rf|fr)["']""", re.IGNORECASE)
+_RETURN = re.compile(r"(^|:)\s*return\b")
+
+
+class Ask(BaseException):
+    """Not an `Exception`, so that a body's own `except Exception` lets it through."""
+
+    def __init__(self, context: dict[str, Any]) -> None:
+        self.context = context
+
+
+def ask(**context: object) -> NoReturn:
+    """In a task function's body, hand over to the model, with `context` beside the arguments."""
+    if not in_body.get():
+        raise TaskDefinitionError("ask() hands over to a model, so it works only in the body of a @task.")
+    raise Ask(context)
+
+
+def is_empty(code: CodeType) -> bool:
+    """Whether a body is only a docstring, `...`, `pass` or `raise NotImplementedError`.
+
+    It reads bytecode, so that it also works where there is no source.
+    """
+    steps = []
+    for step in dis.get_instructions(code):
+        if step.opname not in _SETTING_UP:
+            steps.append(step)
+            if step.opname.startswith(("RETURN_", "RAISE_")):
+                break
+    first, last = steps[0], steps[-1]
+    if last.opname == "RAISE_VARARGS":
+        return first.argval == "NotImplementedError" and all(s.opname in _CALLING for s in steps[1:-1])
+    if len(steps) > 2 or first.opname not in ("LOAD_CONST", "RETURN_CONST") or first.argval is not None:
+        return False
+    # `return None` compiles to the same as `...`, and only the source tells them apart.
+    return not _RETURN.search(_source_at(code, last))
+
+
+def starts_with_f_string(code: CodeType) -> bool:
+    previous = None
+    for step in dis.get_instructions(code):
+        if step.opname == "POP_TOP" and previous and previous.opname != "RETURN_GENERATOR":
+            return previous.opname.startswith(_FORMATTING)
+        if step.opname.startswith(("STORE_", "RETURN_VALUE", "RETURN_CONST", "RAISE_", "POP_JUMP")):
+            break
+        previous = step
+    # One with no fields is compiled away, and leaves only its line behind.
+    steps = [step for step in dis.get_instructions(code) if step.opname not in _SETTING_UP - {"NOP"}]
+    return steps[0].argval is None and bool(_F_STRING.match(_source_at(code, steps[0])))
+
+
+def _source_at(code: CodeType, step: dis.Instruction) -> str:
+    """The start of the statement that a step belongs to, or nothing if the source is not at hand."""
+    where = step.positions
+    if where is None or not where.lineno:
+        return ""
+    line = linecache.getline(code.co_filename, where.lineno)
+    return line[: (where.col_offset or 0) + len("return ")]

@@ -1,0 +1,13 @@
+"""Sizes past which input is refused. Each is far above what any model can use."""
+
+MAX_CHARACTERS = 20_000_000
+"""Of one task's arguments together, and of one reply."""
+
+MAX_VALUES = 1_000_000
+"""Items, entries and fields in one task's arguments."""
+
+MAX_NESTING = 100
+"""Containers within containers, in an argument."""
+
+MAX_PLANNED_TASKS = 20
+"""Tasks in one plan."""

@@ -1,0 +1,1 @@
+"""Result types: labels, schemas, validation and repair. This layer knows only pydantic."""

@@ -1,0 +1,128 @@
+"""Building pydantic validators, and saying where a type defeats them."""
+
+from __future__ import annotations
+
+import sys
+import typing
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any, get_args, get_origin
+
+import typing_extensions
+from pydantic import GetCoreSchemaHandler, PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import CoreSchema
+
+from endturn.errors import TaskDefinitionError
+from endturn.results.annotations import children, fields_of, members_of, peel, type_name, walk
+
+Schema = dict[str, Any]
+
+
+class _WithoutTitles(GenerateJsonSchema):
+    """A field's title repeats its name, and costs tokens in every request."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def sort(self, value: Any, parent_key: str | None = None) -> Any:
+        return value
+
+
+def refuse_vague(annotation: Any) -> None:
+    """Refuse a result type that promises the caller nothing. Cheap enough to run at decoration."""
+    if any(member is Any or member is object for member in members_of(annotation)[0]):
+        raise TaskDefinitionError(f"the result type {type_name(annotation)} says nothing. Name a real type.")
+    if variable := _free_variable(annotation):
+        raise TaskDefinitionError(
+            f"the result type holds the type variable {variable}, which has no value at run time. "
+            "Name a real type, or pass one as Task(result_type=...)."
+        )
+
+
+def _free_variable(annotation: Any) -> str | None:
+    annotation, _ = peel(annotation)
+    if isinstance(annotation, typing.TypeVar):
+        return annotation.__name__
+    generic = getattr(annotation, "__pydantic_generic_metadata__", None)
+    arguments = generic["args"] if generic else get_args(annotation)
+    inner = (argument for argument in arguments if not hasattr(argument, "__value__"))  # may be recursive
+    return next(filter(None, map(_free_variable, inner)), None)
+
+
+def compile_type(annotation: Any, namespace: Mapping[str, Any]) -> tuple[TypeAdapter[Any], Schema]:
+    """The validator and JSON schema of a type. `namespace` has the local names that it may mention."""
+    for path, node in walk(annotation, namespace):
+        if isinstance(node, type) and issubclass(node, Enum) and not len(node):
+            raise TaskDefinitionError(f"{path} is the enum {node.__name__}, which has no members.")
+        _admit_stdlib_typed_dict(get_origin(node) or node, namespace)
+    try:
+        return _compile(annotation, namespace)
+    except PydanticUndefinedAnnotation as error:
+        raise TaskDefinitionError(undefined_name(error.name)) from None
+    except PydanticUserError:
+        path, culprit = _culprit("result", annotation, namespace, [])
+        raise TaskDefinitionError(
+            f"{path} is {type_name(culprit)}, which has no JSON schema. "
+            "Use a pydantic model, a dataclass, a TypedDict or a JSON type there."
+        ) from None
+
+
+def undefined_name(name: str | None) -> str:
+    return (
+        f"the result type mentions {name}, which is not defined at run time. "
+        "Define it, or import it outside `if TYPE_CHECKING:`."
+    )
+
+
+def _compile(annotation: Any, namespace: Mapping[str, Any]) -> tuple[TypeAdapter[Any], Schema]:
+    adapter: TypeAdapter[Any] = TypeAdapter(annotation)
+    if not adapter.pydantic_complete:
+        adapter.rebuild(_types_namespace=namespace)
+    schema = adapter.json_schema(schema_generator=_WithoutTitles)
+    for name, definition in schema.get("$defs", {}).items():
+        if definition.get("title") == name:
+            del definition["title"]
+    return adapter, schema
+
+
+def _culprit(path: str, annotation: Any, namespace: Mapping[str, Any], seen: list[Any]) -> tuple[str, Any]:
+    seen.append(annotation)
+    for step, child in children(annotation, namespace):
+        if child not in seen:
+            try:
+                _compile(child, namespace)
+            except PydanticUserError:
+                return _culprit(path + step, child, namespace, seen)
+    return path, annotation
+
+
+def _admit_stdlib_typed_dict(cls: Any, namespace: Mapping[str, Any]) -> None:
+    """Before Python 3.12 pydantic refuses `typing.TypedDict`, so point it at an equal class."""
+    if sys.version_info >= (3, 12) or not typing.is_typeddict(cls):
+        return
+    fields = {}
+    for name, hint in fields_of(cls, namespace).items():
+        marked = get_origin(hint) in (typing.Required, typing.NotRequired)
+        fields[name] = hint if marked or name in cls.__required_keys__ else typing.NotRequired[hint]
+    if not fields and cls.__annotations__:
+        return
+    make: Any = typing_extensions.TypedDict
+    twins: dict[Any, Any] = {}
+
+    def core_schema(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        if source not in twins:
+            given = dict(zip(getattr(cls, "__parameters__", ()), get_args(source), strict=False))
+            twin = twins[source] = make(cls.__name__, {k: _filled(v, given) for k, v in fields.items()})
+            twin.__doc__, twin.__module__ = cls.__doc__, cls.__module__
+            twin.__pydantic_config__ = getattr(cls, "__pydantic_config__", None)
+        return handler.generate_schema(twins[source])
+
+    cls.__get_pydantic_core_schema__ = staticmethod(core_schema)
+
+
+def _filled(hint: Any, given: Mapping[Any, Any]) -> Any:
+    if isinstance(hint, typing.TypeVar):
+        return given.get(hint, hint)
+    variables = getattr(hint, "__parameters__", ()) if given and get_origin(hint) else ()
+    return hint[tuple(given.get(variable, variable) for variable in variables)] if variables else hint

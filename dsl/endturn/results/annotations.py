@@ -1,0 +1,119 @@
+"""Taking type annotations apart."""
+
+from __future__ import annotations
+
+import ast
+import dataclasses
+import inspect
+import textwrap
+import typing
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from itertools import pairwise
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from typing_extensions import TypeAliasType, get_type_hints, is_typeddict
+
+_ALIAS_TYPES = (TypeAliasType, getattr(typing, "TypeAliasType", TypeAliasType))
+
+
+def peel(annotation: Any) -> tuple[Any, tuple[Any, ...]]:
+    """The type under any aliases and `Annotated`, and the metadata met on the way."""
+    metadata: tuple[Any, ...] = ()
+    while True:
+        if get_origin(annotation) is Annotated:
+            metadata += annotation.__metadata__
+            annotation = annotation.__origin__
+        elif type(annotation) in _ALIAS_TYPES:
+            annotation = annotation.__value__
+        else:
+            return annotation, metadata
+
+
+def members_of(annotation: Any) -> tuple[list[Any], bool]:
+    """The members of a union (one, if it is no union), and whether any had `Annotated` metadata."""
+    annotation, metadata = peel(annotation)
+    if get_origin(annotation) not in (Union, UnionType):
+        return [None if annotation is NoneType else annotation], bool(metadata)
+    nested = [members_of(argument) for argument in get_args(annotation)]
+    members = [member for inner, _ in nested for member in inner]
+    return members, bool(metadata) or any(annotated for _, annotated in nested)
+
+
+def admits_none(annotation: Any, depth: int = 0) -> bool:
+    """Whether `None` fits the annotation, or the items `depth` containers down in it."""
+    for member in members_of(annotation)[0]:
+        if member is Any or member is object or isinstance(member, str | typing.TypeVar):
+            return True
+        if depth == 0:
+            if member is None or (get_origin(member) is Literal and None in get_args(member)):
+                return True
+        elif member is not None:
+            inner = [child for _, child in children(member, {})]
+            if not inner or any(admits_none(child, depth - 1) for child in inner):
+                return True
+    return False
+
+
+def children(annotation: Any, namespace: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The types directly inside a type, each with its step in a field path."""
+    inner, _ = peel(annotation)
+    origin = get_origin(inner)
+    if inner is not annotation:
+        yield "", inner
+    elif origin is not Literal:
+        for argument in get_args(inner):
+            if argument is not ... and not isinstance(argument, list):
+                yield ("" if origin in (Union, UnionType) else "[]"), argument
+        for name, field in fields_of(origin or inner, namespace).items():
+            yield f".{name}", field
+
+
+def fields_of(owner: Any, namespace: Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(owner, type):
+        return {}
+    if hasattr(owner, "__pydantic_fields__"):
+        return {name: field.rebuild_annotation() for name, field in owner.__pydantic_fields__.items()}
+    if not (dataclasses.is_dataclass(owner) or is_typeddict(owner) or hasattr(owner, "_fields")):
+        return {}
+    try:
+        hints = get_type_hints(owner, localns={**namespace, owner.__name__: owner}, include_extras=True)
+    except NameError:
+        return {}  # pydantic names what is undefined
+    return {name: hint for name, hint in hints.items() if get_origin(hint) is not typing.ClassVar}
+
+
+def walk(annotation: Any, namespace: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Every type within a type, once, with its field path. Inner types come before outer ones."""
+    seen: dict[int, Any] = {}
+
+    def visit(path: str, node: Any) -> Iterator[tuple[str, Any]]:
+        if id(node) not in seen:
+            seen[id(node)] = node
+            for step, child in children(node, namespace):
+                yield from visit(path + step, child)
+            yield path, node
+
+    return visit("result", annotation)
+
+
+def type_name(annotation: Any) -> str:
+    if isinstance(annotation, type):
+        return annotation.__name__
+    return repr(annotation).replace("typing.", "").replace("collections.abc.", "")
+
+
+@lru_cache(maxsize=64)
+def attribute_docstrings(cls: type) -> dict[str, str]:
+    """The string under each assignment in a class. Python keeps these only in the source."""
+    try:
+        definition = ast.parse(textwrap.dedent(inspect.getsource(cls))).body[0]
+    except (OSError, TypeError, SyntaxError):
+        return {}
+    found = {}
+    for statements in pairwise(getattr(definition, "body", ())):
+        match statements:
+            case ast.Assign(targets=[ast.Name(id=name)]), ast.Expr(ast.Constant(str(text))):
+                found[name] = text
+    return found

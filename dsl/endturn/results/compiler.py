@@ -1,0 +1,104 @@
+"""From whatever a user gave as a result type to its compiled form."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping
+from types import NoneType
+from typing import Any, get_args, get_origin
+
+from endturn.errors import TaskDefinitionError
+from endturn.results.adapters import refuse_vague
+from endturn.results.annotations import peel, type_name
+from endturn.results.classifier import find_classifier, is_label_collection
+from endturn.results.label_type import LabelType
+from endturn.results.labels import Labels
+from endturn.results.result_type import ResultType
+from endturn.sync import ProcessLock
+
+_MOST_KEPT = 512
+_compiled: dict[object, ResultType] = {}
+_lock = ProcessLock()
+
+
+class IteratorType(ResultType):
+    """`Iterator[T]` or `AsyncIterator[T]`: a list on the wire, whose items can be read one by one."""
+
+    def __init__(self, annotation: Any, item: Any, namespace: Mapping[str, Any]) -> None:
+        refuse_vague(item)
+        super().__init__(list[item], namespace)
+        self.item = ResultType(item, namespace)
+        self.is_async = get_origin(annotation) is AsyncIterator
+
+    def present(self, value: Any) -> Any:
+        return _one_by_one(value) if self.is_async else iter(value)
+
+    def coerce(self, given: Any) -> Any:
+        return super().coerce(list(given) if isinstance(given, Iterator) else given)
+
+    def check(self, value: Any) -> Any:
+        return super().check(list(value) if isinstance(value, Iterator) else value)
+
+
+async def _one_by_one(items: Iterable[Any]) -> AsyncIterator[Any]:
+    for item in items:
+        yield item
+
+
+def compile_result(result_type: Any, namespace: Mapping[str, Any] | None = None) -> ResultType:
+    """Compile a type, or find it compiled. Bad labels raise `ValueError`."""
+    key = _key(result_type)
+    try:
+        return _compiled[key]
+    except KeyError:
+        compiled = _compile(result_type, namespace or {})
+    except TypeError:  # unhashable labels or metadata
+        return _compile(result_type, namespace or {})
+    with _lock:
+        if len(_compiled) >= _MOST_KEPT:
+            del _compiled[next(iter(_compiled))]
+        _compiled[key] = compiled
+    return compiled
+
+
+def _key(result_type: Any) -> object:
+    if isinstance(result_type, Labels):
+        labels = result_type
+        return Labels, _key(labels.labels), labels.names, labels.descriptions, labels.many, labels.allow_empty
+    if isinstance(result_type, list | tuple):
+        # Labels come back by identity, so two equal objects are not the same label.
+        return tuple(
+            label if type(label) is str else _key(label) if type(label) is list else (id(label), label)
+            for label in result_type
+        )
+    # Unions and literals that differ only in order are equal, yet their schemas are not.
+    return result_type if isinstance(result_type, type) else (result_type, repr(result_type))
+
+
+def _compile(result_type: Any, namespace: Mapping[str, Any]) -> ResultType:
+    if isinstance(result_type, str):
+        raise TaskDefinitionError(
+            f"the result type is the string {result_type!r}. Give the type itself, or a list of labels."
+        )
+    if is_label_collection(result_type):
+        classifier = find_classifier(result_type)
+    else:
+        refuse_vague(result_type)
+        try:
+            classifier = find_classifier(result_type)
+        except ValueError as error:
+            raise TaskDefinitionError(str(error)) from None
+    if classifier:
+        return LabelType(result_type, classifier)
+
+    bare, _ = peel(result_type)
+    origin = get_origin(bare) or bare
+    if origin in (Iterator, AsyncIterator):
+        return IteratorType(bare, next(iter(get_args(bare)), Any), namespace)
+    # pydantic checks these lazily, so a bad item would surface after the call had returned.
+    if isinstance(origin, type) and origin.__module__ == "collections.abc":
+        lazy = origin in (Iterable, AsyncIterable) or issubclass(origin, Iterator | AsyncIterator)
+        if lazy:
+            raise TaskDefinitionError(
+                f"{type_name(bare)} cannot be a result. Use list[...], Iterator[...] or AsyncIterator[...]."
+            )
+    return ResultType(NoneType if result_type is None else result_type, namespace)

@@ -1,0 +1,181 @@
+"""The bridge between sync and async code.
+
+Sync callers share a background event loop, so they also share its HTTP connections. That works
+inside a running loop, from many threads and after a fork, where `asyncio.run` does not.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import os
+import sys
+import threading
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any, Generic, Protocol, TypeVar
+
+T = TypeVar("T")
+
+_SECONDS_TO_UNWIND = 5
+
+
+class Offload(Protocol):
+    """Runs blocking user code somewhere off the event loop."""
+
+    def __call__(self, job: Callable[[], T], /) -> Awaitable[T]: ...
+
+
+class _Process:
+    """The threads of this process. A forked child inherits none of them, so it gets a new set."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.loops: dict[int, asyncio.AbstractEventLoop] = {}
+        self.depth_of_thread: dict[int, int] = {}
+        # Unbounded: a job may wait for a nested task that needs a thread too.
+        self.workers = ThreadPoolExecutor(sys.maxsize, "endturn-worker")
+
+
+# A parent's entry stays, since collecting its loops would close sockets that it still uses.
+_processes = [_Process()]
+_depth = contextvars.ContextVar("endturn_bridge_depth", default=0)
+
+
+def after_fork(reset: Callable[[], object]) -> None:
+    """Call `reset` in each forked child, on the platforms that fork."""
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=reset)
+
+
+after_fork(lambda: _processes.append(_Process()))
+
+
+class ProcessLock:
+    """A re-entrant lock that is free in a forked child, whichever thread held it in the parent."""
+
+    def __init__(self) -> None:
+        self._renew()
+        after_fork(self._renew)
+
+    def _renew(self) -> None:
+        self._lock = threading.RLock()
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+
+def _loop_at(depth: int) -> asyncio.AbstractEventLoop:
+    process = _processes[-1]
+
+    def serve(loop: asyncio.AbstractEventLoop) -> None:
+        process.depth_of_thread[threading.get_ident()] = depth
+        while True:
+            # asyncio gives these to the task that raised them and also stops the loop.
+            with suppress(KeyboardInterrupt, SystemExit):
+                loop.run_forever()
+
+    with process.lock:
+        if depth not in process.loops:
+            loop = process.loops[depth] = asyncio.new_event_loop()
+            threading.Thread(target=serve, args=(loop,), name="endturn-loop", daemon=True).start()
+        return process.loops[depth]
+
+
+def unblocked_loop() -> asyncio.AbstractEventLoop:
+    """A background loop that runs no user code, so it is always free to serve the others."""
+    return _loop_at(-1)
+
+
+def on_background_loop() -> bool:
+    return threading.get_ident() in _processes[-1].depth_of_thread
+
+
+def worker_threads() -> ThreadPoolExecutor:
+    return _processes[-1].workers
+
+
+def in_thread(job: Callable[[], T], /) -> Awaitable[T]:
+    return asyncio.wrap_future(worker_threads().submit(contextvars.copy_context().run, job))
+
+
+class Background(Generic[T]):
+    """A coroutine that sync code has started on a background loop."""
+
+    def __init__(self, coroutine: Coroutine[Any, Any, T], on_done: Callable[[], object]) -> None:
+        # Called from a background loop, we are about to block it: use the next one down.
+        blocked = _processes[-1].depth_of_thread.get(threading.get_ident())
+        depth = _depth.get() if blocked is None else blocked + 1
+        self._loop = _loop_at(depth)
+        self._loop.call_soon_threadsafe(self._start, coroutine, depth, on_done)
+
+    def _start(self, coroutine: Coroutine[Any, Any, T], depth: int, on_done: Callable[[], object]) -> None:
+        _depth.set(depth)
+        self._task = self._loop.create_task(coroutine)
+        self._task.add_done_callback(lambda _: on_done())
+
+    def result(self) -> T:
+        return self._task.result()
+
+    def cancel(self) -> None:
+        """Cancel the coroutine, and give it time to leave its tasks in order."""
+        unwound = threading.Event()
+
+        def finished(task: asyncio.Task[T]) -> None:
+            if not task.cancelled():
+                task.exception()  # or asyncio logs it as never retrieved
+            unwound.set()
+
+        def cancel() -> None:
+            self._task.add_done_callback(finished)
+            self._task.cancel()
+
+        # At exit the loop's thread is frozen, and the garbage collector may call us on that very thread.
+        if not sys.is_finalizing():
+            self._loop.call_soon_threadsafe(cancel)
+            if asyncio._get_running_loop() is not self._loop:
+                unwound.wait(_SECONDS_TO_UNWIND)
+
+
+class Caller:
+    """A thread that waits for a coroutine, and meanwhile runs the blocking jobs it is sent.
+
+    That keeps a sync body on the thread that called it, with its thread-locals and its debugger.
+    """
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+
+    def offload(self, job: Callable[[], T], /) -> Awaitable[T]:
+        outcome: Future[T] = Future()
+        context = contextvars.copy_context()
+
+        def work() -> None:
+            if outcome.set_running_or_notify_cancel():
+                try:
+                    outcome.set_result(context.run(job))
+                except Exception as error:
+                    outcome.set_exception(error)
+
+        self._jobs.put(work)
+        return asyncio.wrap_future(outcome)
+
+    def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        running = Background(coroutine, lambda: self._jobs.put(None))
+        try:
+            while work := self._jobs.get():
+                work()
+        except BaseException:
+            running.cancel()
+            raise
+        return running.result()
+
+
+def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine from sync code, anywhere. Ctrl-C cancels it."""
+    return Caller().wait(coroutine)

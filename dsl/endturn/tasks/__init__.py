@@ -1,0 +1,1 @@
+"""`Task`, its inputs and prompt, and the EndTurn tools that finish it."""

@@ -1,0 +1,72 @@
+"""The graph that tasks form."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from endturn.errors import TaskDefinitionError
+from endturn.tasks.state import TaskState, in_order
+from endturn.tasks.task import Task
+from endturn.text import one_line
+
+_FILLS = {
+    TaskState.PENDING: "#eeeeee",
+    TaskState.RUNNING: "#cfe2ff",
+    TaskState.SUCCESSFUL: "#d1e7dd",
+    TaskState.FAILED: "#f8d7da",
+    TaskState.SKIPPED: "#fff3cd",
+}
+
+
+def as_task_list(tasks: Task[Any] | Iterable[Task[Any]]) -> list[Task[Any]]:
+    listed = [tasks] if isinstance(tasks, Task) else list(tasks)
+    if not all(isinstance(task, Task) for task in listed):
+        raise TaskDefinitionError("expected Task objects. Make one with `function.task(...)`.")
+    return listed
+
+
+def unfinished(roots: Iterable[Task[Any]]) -> list[Task[Any]]:
+    """The roots and all that they wait for, prerequisites first. A cycle is refused."""
+    ordered: dict[Task[Any], None] = {}
+    path: dict[Task[Any], None] = {}
+    stack: list[Iterator[Task[Any]]] = [iter(roots)]
+    while stack:
+        task = next(stack[-1], None)
+        if task is None:
+            stack.pop()
+            if path:
+                ordered[path.popitem()[0]] = None
+        elif task in path:
+            loop = [*list(path)[list(path).index(task) :], task]
+            shown = loop if len(loop) <= 12 else [*loop[:10], *loop[-2:]]
+            names = " -> ".join(each.friendly_name() for each in shown)
+            raise TaskDefinitionError(f"These tasks wait for each other in a cycle: {names}.")
+        elif task not in ordered and task.is_incomplete():
+            path[task] = None
+            stack.append(iter(in_order(task._prerequisites())))
+    return list(ordered)
+
+
+def to_mermaid(tasks: Task[Any] | Iterable[Task[Any]]) -> str:
+    """A Mermaid flowchart of the tasks and all that they depend on, coloured by state."""
+    pending, found = as_task_list(tasks), set[Task[Any]]()
+    while pending:
+        if (task := pending.pop()) not in found:
+            found.add(task)
+            pending += task._prerequisites()
+    nodes = {task: f"t{number}" for number, task in enumerate(in_order(found))}
+    lines = [
+        f'{node}["{_label(task.name or task.instructions)}<br>{task.state}"]:::{task.state}'
+        for task, node in nodes.items()
+    ]
+    for task, node in nodes.items():
+        lines += [f"{nodes[earlier]} --> {node}" for earlier in in_order(task.depends_on)]
+        lines += [f"{nodes[child]} -.-> {node}" for child in task.subtasks]
+    used = {task.state for task in nodes}
+    lines += [f"classDef {state} fill:{fill},color:#000" for state, fill in _FILLS.items() if state in used]
+    return "\n    ".join(["flowchart TD", *lines])
+
+
+def _label(text: str) -> str:
+    return "".join(c if c.isalnum() or c in " _.,?…" else f"#{ord(c)};" for c in one_line(text, 60))

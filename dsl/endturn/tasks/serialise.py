@@ -1,0 +1,85 @@
+"""Turning values into prompt text that cannot pass for the prompt's own structure."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import SchemaSerializer, core_schema
+
+from endturn.errors import LimitExceeded, TaskDefinitionError
+from endturn.limits import MAX_CHARACTERS
+from endturn.tasks.values import TooLarge, Walk, is_media
+from endturn.text import one_line
+
+if TYPE_CHECKING:
+    from pydantic_ai.messages import UserContent
+
+_ELEMENTS = "task|instructions|context|parent|earlier-tasks|memories|result-type"
+# Only a `<` that could open or close one of our elements, or a chat template's token, is escaped.
+# Escaping them all would change what the model copies out of code and HTML.
+_DANGEROUS = re.compile(rf"<(?=[|｜]|\s*+/?\s*+(?:{_ELEMENTS})\b)", re.IGNORECASE)
+
+_to_json = SchemaSerializer(core_schema.any_schema(), {"ser_json_inf_nan": "constants"}).to_json
+
+
+def guard_text(text: str) -> str:
+    return _DANGEROUS.sub("&lt;", text)
+
+
+def guard_json(text: str) -> str:
+    return _DANGEROUS.sub(r"\\u003c", text)
+
+
+class Serialiser:
+    """Serialises the values of one prompt, and collects their media as attachments."""
+
+    def __init__(self) -> None:
+        self.attachments: list[UserContent] = []
+        self._walk = Walk(self._simplify)
+
+    def as_object(self, values: Mapping[str, Any]) -> str:
+        fields = (f"{self.as_json(name, str(name))}:{self.as_json(name, v)}" for name, v in values.items())
+        return f"{{{','.join(fields)}}}"
+
+    def as_text(self, name: str, value: Any) -> str:
+        """A string as it is, anything else as JSON. The caller guards the text that it goes into."""
+        text = self.as_json(name, value)
+        return str(json.loads(text)) if text[0] == '"' else text
+
+    def as_json(self, name: str, value: Any) -> str:
+        try:
+            value = self._walk(value)
+            if self._walk.characters > MAX_CHARACTERS:
+                raise TooLarge(f"the arguments hold more than {MAX_CHARACTERS:,} characters")
+            return guard_json(_to_json(value, warnings=False, fallback=_from_data_frame).decode())
+        except TooLarge as error:
+            raise LimitExceeded(f"the argument {name!r} is too large: {error}") from None
+        except ValueError as error:
+            raise TaskDefinitionError(
+                f"the argument {name!r} cannot be sent to a model: {one_line(str(error), 200)}. Pass JSON "
+                "values, a dataclass or a pydantic model, and files as pydantic_ai.BinaryContent."
+            ) from None
+
+    def _simplify(self, value: Any, depth: int) -> Any:
+        if is_media(value):
+            self.attachments.append(value)
+            return f"(attachment {len(self.attachments)})"
+        if isinstance(value, set | frozenset):
+            items = self._walk(list(value), depth)
+            return sorted(items, key=lambda item: _to_json(item, warnings=False))
+        if isinstance(value, Iterator):
+            raise ValueError(f"reading a {type(value).__name__} would use it up, so make it a list")
+        return value
+
+
+def _from_data_frame(value: Any) -> Any:
+    """The cells that pandas and numpy give, as the Python values they stand for."""
+    kind = type(value)
+    if kind.__module__ == "numpy" and hasattr(value, "tolist"):
+        return value.tolist()
+    if kind.__name__ == "NAType":
+        return None
+    raise ValueError(f"a {kind.__name__} has no JSON form")

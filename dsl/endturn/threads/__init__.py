@@ -1,0 +1,1 @@
+"""What lasts from call to call: history and memory."""
