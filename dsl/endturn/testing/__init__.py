@@ -1,0 +1,6 @@
+"""Testing code that calls task functions. The pytest plugin, `endturn_pytest`, is built on this."""
+
+from endturn.testing.fakes import FakeTasks
+from endturn.testing.overriding import override
+
+__all__ = ["FakeTasks", "override"]

@@ -1,0 +1,187 @@
+"""Answers for task functions that come from the test."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, Protocol, TypeVar, overload
+
+from endturn.errors import TaskDefinitionError, TaskFailed
+from endturn.functions.call import FunctionTask
+from endturn.functions.definition import Definition
+from endturn.functions.function import TaskFunction
+from endturn.results.annotations import admits_none
+from endturn.tasks.inputs import Inputs
+from endturn.tasks.state import TaskState
+from endturn.tasks.task import Task
+from endturn.testing.problems import Problems
+from endturn.text import one_line
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+
+_SKIP = object()
+
+
+class Returning(Protocol[T_co]):
+    """A task function, sync or async, whose result is a `T_co`."""
+
+    @property
+    def task(self) -> Callable[..., Task[T_co]]: ...
+
+
+class _Fake(NamedTuple):
+    function: TaskFunction
+    answer: Callable[[FunctionTask], Any]
+
+
+class FakeTasks:
+    """The fixture `fake_tasks`. A fake stands for the whole call: no body, validator or request runs."""
+
+    def __init__(self, problems: Problems) -> None:
+        self._problems = problems
+        self._fakes: list[_Fake] = []
+        self._calls: list[tuple[FunctionTask, dict[str, Any]]] = []
+
+    # mypy leaves a parameter with `Callable[..., T]` in it for a second pass. So `function` alone decides
+    # T, and a wrong `value` is an error. With a plain `value: T`, T would widen until both fitted.
+    @overload
+    def returns(
+        self,
+        function: Returning[Iterator[T] | AsyncIterator[T]],
+        value: Iterable[T] | Callable[..., Iterable[T]],
+        /,
+    ) -> None: ...
+    @overload
+    def returns(self, function: Returning[T], value: T | Callable[..., T], /) -> None: ...
+    def returns(self, function: Returning[Any], value: Any, /) -> None:
+        """Answer each call with `value`, or, if that is a function, with its result for the same arguments.
+
+        For an iterator, give the items. A value of the wrong type raises `TaskDefinitionError` here.
+        """
+        __tracebackhide__ = True
+        faked = _task_function(function)
+        definition = faked.definition
+        try:
+            fixed = _checked(definition, value)
+        except ValueError as error:
+            if not callable(value) or isinstance(value, type):
+                raise definition.refusal(f"the fake is {_misfit(definition, value, error)}") from None
+            _require_same_parameters(faked, value)
+            self._fakes.append(_Fake(faked, lambda task: self._computed(task, value)))
+        else:
+            # Checking again gives each call a list or dict of its own.
+            self._fakes.append(
+                _Fake(faked, lambda _: fixed if fixed is _SKIP else _checked(definition, fixed))
+            )
+
+    def raises(self, function: Returning[object], error: Exception | type[Exception], /) -> None:
+        """Fail each call with `error`. A direct call raises it; in a map or graph it fails that task."""
+        __tracebackhide__ = True
+        faked = _task_function(function)
+        made = error() if isinstance(error, type) and issubclass(error, Exception) else error
+        if not isinstance(made, Exception):
+            raise faked.definition.refusal(f"raises() takes an exception, not {one_line(repr(error), 100)}.")
+
+        def fail(_: FunctionTask) -> None:
+            raise _unattached(made)
+
+        self._fakes.append(_Fake(faked, fail))
+
+    def calls(self, function: Returning[object], /) -> list[dict[str, Any]]:
+        """The arguments of each call so far, faked or not, by name and with defaults. Without `self`."""
+        __tracebackhide__ = True
+        wanted = _task_function(function)
+        return [arguments for task, arguments in self._calls if _is_call_of(wanted, task)]
+
+    def _stand_in(self, task: Task[Any]) -> None:
+        if not isinstance(task, FunctionTask):
+            return
+        self._calls.append((task, Inputs(task.arguments).values))  # a copy: the caller may change them
+        for fake in reversed(self._fakes):
+            if _is_call_of(fake.function, task):
+                if (value := fake.answer(task)) is _SKIP:
+                    task._move_to(TaskState.SKIPPED)
+                else:
+                    task._succeed(value)
+                return
+
+    def _computed(self, task: FunctionTask, compute: Callable[..., Any]) -> Any:
+        call = _call_with(task.definition.signature, task.arguments)
+        value = compute(*call.args, **call.kwargs)
+        try:
+            return _checked(task.definition, value)
+        except ValueError as error:
+            raise self._problems.add(f"the fake returned {_misfit(task.definition, value, error)}") from None
+
+
+def _task_function(given: object) -> TaskFunction:
+    __tracebackhide__ = True
+    # A decorator above @task leaves the task function in `__wrapped__`.
+    found = inspect.unwrap(given, stop=lambda f: isinstance(f, TaskFunction)) if callable(given) else given
+    if not isinstance(found, TaskFunction):
+        raise TaskDefinitionError(
+            f"fake_tasks takes a function made with @task, not {one_line(repr(given), 100)}."
+        )
+    return found
+
+
+def _is_call_of(function: TaskFunction, task: FunctionTask) -> bool:
+    """`with_options` variants share a definition. A method taken from an instance means that one alone."""
+    return task.definition is function.definition and all(
+        any(instance is each for each in task._hidden.values()) for instance in function._bound
+    )
+
+
+def _checked(definition: Definition, value: Any) -> Any:
+    """What the task is to hold, or `ValueError`."""
+    result = definition.result_type
+    if value is None and definition.own.get("allow_skip") and not admits_none(result.annotation):
+        return _SKIP
+    if result.item and isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping):
+        value = list(value)
+    return result.check(value)
+
+
+def _misfit(definition: Definition, value: Any, error: ValueError) -> str:
+    from endturn.results.result_type import explain
+
+    return f"{one_line(repr(value), 100)}, which is no valid {definition.result_type}: {explain(error)}"
+
+
+def _call_with(signature: inspect.Signature, arguments: Mapping[str, Any]) -> inspect.BoundArguments:
+    """A call with just these arguments, so without `self`."""
+    parameters = [each for each in signature.parameters.values() if each.name in arguments]
+    call = signature.replace(parameters=parameters).bind_partial()
+    call.arguments.update(arguments)
+    return call
+
+
+def _require_same_parameters(function: TaskFunction, compute: Callable[..., Any]) -> None:
+    __tracebackhide__ = True
+    definition = function.definition
+    if inspect.iscoroutinefunction(compute) or inspect.isasyncgenfunction(compute):
+        raise definition.refusal("a fake cannot be async, even for an async task. Use a plain function.")
+    try:
+        accepted = inspect.signature(compute)
+    except ValueError:  # some built-in functions do not tell
+        return
+    parameters = list(definition.signature.parameters.values())
+    own = parameters[definition.takes_self or bool(function._bound) :]
+    names = [each.name for each in own if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+    call = _call_with(definition.signature, dict.fromkeys(names))
+    try:
+        accepted.bind(*call.args, **call.kwargs)
+    except TypeError as error:
+        raise definition.refusal(f"the fake must take ({', '.join(names)}): {error}.") from None
+
+
+def _unattached(error: Exception) -> Exception:
+    """The engine ties a `TaskFailed` to its task, so each call needs one of its own."""
+    if not isinstance(error, TaskFailed):
+        return error.with_traceback(None)
+    fresh = copy.copy(error)
+    fresh.__cause__ = error.__cause__
+    vars(fresh).pop("task", None)
+    return fresh

@@ -1,0 +1,98 @@
+"""Asking the real model, and keeping what it said."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+import time
+from collections.abc import Coroutine
+from functools import partial
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from pydantic_ai import direct
+from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
+
+from endturn.engine.hooks import ModelChoice, Resolve
+from endturn.engine.traits import traits_of
+from endturn.testing.credentials import without_environment_secrets
+from endturn.testing.double import Double, Likeness
+from endturn.testing.problems import Problems
+from endturn.testing.recording import Exchange, Recording, name_of
+from endturn.testing.transcript import describe_reply, describe_request
+from endturn.text import one_line
+
+
+class Recorder:
+    def __init__(self, path: Path, problems: Problems) -> None:
+        self._path, self._problems = path, problems
+        self._recording = Recording()
+        self._address = f"recording://{uuid4().hex}"
+        self._doubles: dict[object, asyncio.Future[Model]] = {}
+        self._lock = threading.Lock()
+        self._faults: list[tuple[Exchange, Exception]] = []
+        """The requests whose latest try failed."""
+
+    async def resolve(self, choice: ModelChoice, usual: Resolve) -> Model:
+        # Rows that wait for one future go on in their own order, so a map forms the packs that replay will.
+        key = asyncio.get_running_loop(), choice if isinstance(choice, str | None) else id(choice)
+        if key not in self._doubles:
+            self._doubles[key] = asyncio.ensure_future(self._double_of(choice, usual))
+        return await asyncio.shield(self._doubles[key])
+
+    async def _double_of(self, choice: ModelChoice, usual: Resolve) -> Model:
+        real, name = await usual(choice), name_of(choice)
+        likeness = self._recording.models[name] = Likeness.of(real)
+        settings = choice.settings if isinstance(choice, Model) else None
+        double = Double(likeness, partial(self._ask, real, name), self._address, settings)
+        traits_of(double).sdk_retries = traits_of(real).sdk_retries
+        return double
+
+    async def _ask(
+        self,
+        real: Model,
+        name: str,
+        messages: list[ModelMessage],
+        settings: ModelSettings | None,
+        parameters: ModelRequestParameters,
+    ) -> ModelResponse:
+        def send() -> Coroutine[Any, Any, ModelResponse]:
+            return direct.model_request(
+                real, messages, model_settings=settings, model_request_parameters=parameters, instrument=False
+            )
+
+        exchange = self._place_for(Exchange(describe_request(name, messages, settings, parameters)))
+        home, started = traits_of(real).home, time.monotonic()
+        try:
+            response = await (home.visit(real, send) if home else send())
+        except asyncio.CancelledError:
+            exchange.cancelled_after = round(time.monotonic() - started, 1)
+            raise
+        except Exception as error:
+            self._faults.append((exchange, error))
+            raise
+        exchange.reply = describe_reply(response)
+        return response
+
+    def _place_for(self, new: Exchange) -> Exchange:
+        """Equal requests are replayed in the order that they began. A retry takes the failed try's place."""
+        with self._lock:
+            for at, (failed, _) in enumerate(self._faults):
+                if failed.request == new.request:
+                    return self._faults.pop(at)[0]
+            self._recording.exchanges.append(new)
+            return new
+
+    def finish(self) -> None:
+        """A provider's error may quote a key and may never recur, so it is not kept."""
+        if self._faults:
+            said = one_line(without_environment_secrets(str(self._faults[0][1])), 300)
+            self._problems.add(
+                f"{self._path.name} was not written, because a request failed: {said}\n"
+                "To test how your code meets an error, use fake_tasks.raises(function, error)."
+            )
+        elif self._recording.exchanges:
+            self._recording.write(self._path)

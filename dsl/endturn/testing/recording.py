@@ -1,0 +1,76 @@
+"""The file that holds one test's requests and replies."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import TypeAdapter
+
+from endturn.engine.hooks import ModelChoice
+from endturn.testing.double import Likeness
+from endturn.testing.transcript import Json, rebuild_reply
+
+DEFAULT_MODEL = "default"
+_FORMAT = 1
+_WIDTH = 110
+
+
+def name_of(choice: ModelChoice) -> str:
+    """The model as the code chose it. `ENDTURN_MODEL` is no part of that, so replay does not need it."""
+    if isinstance(choice, str | None):
+        return choice or DEFAULT_MODEL
+    return f"{choice.system}:{choice.model_name}"
+
+
+@dataclass
+class Exchange:
+    request: Json
+    reply: Json | None = None
+    cancelled_after: float | None = None
+    """Seconds, if the caller stopped waiting, as on a timeout."""
+
+
+@dataclass
+class Recording:
+    models: dict[str, Likeness] = field(default_factory=dict)
+    exchanges: list[Exchange] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Raises `OSError`, or `ValueError` if the file is no recording that this version can replay."""
+        data = json.loads(path.read_text(encoding="utf-8"))
+        if not isinstance(data, dict) or data.pop("format", None) != _FORMAT:
+            raise ValueError(f"it is not of format {_FORMAT}")
+        recording = TypeAdapter(cls).validate_python(data)
+        try:
+            for exchange in recording.exchanges:
+                rebuild_reply(exchange.reply or {}, 0)
+        except (LookupError, TypeError, ArithmeticError) as error:
+            raise ValueError(f"a reply is malformed: {error!r}") from None
+        return recording
+
+    def write(self, path: Path) -> None:
+        data = {
+            "format": _FORMAT,
+            "models": {name: likeness._asdict() for name, likeness in sorted(self.models.items())},
+            "exchanges": [{k: v for k, v in vars(each).items() if v is not None} for each in self.exchanges],
+        }
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # A lone surrogate cannot be encoded, and this handler writes just the escape that JSON has for it.
+        path.write_bytes(f"{laid_out(data)}\n".encode(errors="backslashreplace"))
+
+
+def laid_out(data: Any, indent: str = "", taken: int = 0) -> str:
+    """JSON for people: what fits on a line stays on one. `taken` is the width of the key before it."""
+    line = json.dumps(data, ensure_ascii=False)
+    if not (data and isinstance(data, dict | list)) or len(indent) + taken + len(line) < _WIDTH:
+        return line
+    inner = indent + "  "
+    if isinstance(data, list):
+        return "[\n" + ",\n".join(inner + laid_out(item, inner) for item in data) + f"\n{indent}]"
+    keyed = ((f"{laid_out(key)}: ", value) for key, value in data.items())
+    rows = (inner + key + laid_out(value, inner, len(key)) for key, value in keyed)
+    return "{\n" + ",\n".join(rows) + f"\n{indent}}}"

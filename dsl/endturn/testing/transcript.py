@@ -1,0 +1,136 @@
+"""Requests and replies as plain data, without the times, ids and addresses that differ between runs."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence, Set
+from decimal import Decimal
+from hashlib import sha256
+from typing import Any
+
+from pydantic_ai import messages as pai
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.usage import RequestUsage
+from pydantic_core import to_jsonable_python
+
+from endturn.testing.credentials import unsigned, without_environment_secrets, without_secret_fields
+from endturn.usage import price_of
+
+Json = dict[str, Any]
+
+_ABOUT_TRANSPORT = ("max_retries", "timeout")
+
+
+def describe_request(
+    model: str,
+    messages: Sequence[pai.ModelMessage],
+    settings: ModelSettings | None,
+    parameters: ModelRequestParameters,
+) -> Json:
+    """Everything that shapes the reply. Two requests are the same if this is."""
+    shaping = {
+        name: value for name, value in sorted((settings or {}).items()) if name not in _ABOUT_TRANSPORT
+    }
+    request = {
+        "model": model,
+        "settings": without_secret_fields(_plain(shaping)),
+        "instructions": "\n\n".join(part.content for part in parameters.instruction_parts or ()),
+        "messages": [entry for message in messages for entry in _entries(message)],
+        "tools": {
+            tool.name: {"description": tool.description, "parameters": tool.parameters_json_schema}
+            for tool in (*parameters.function_tools, *parameters.output_tools)
+        },
+        "native_tools": [tool.kind for tool in parameters.native_tools],
+        "output_schema": parameters.output_object and parameters.output_object.json_schema,
+    }
+    return _fit_to_keep(request)
+
+
+def describe_reply(response: pai.ModelResponse) -> Json:
+    cost = price_of(response)
+    reply = {
+        "parts": _entries(response),
+        "finish_reason": response.finish_reason,
+        "probabilities": (response.provider_details or {}).get("probabilities"),
+        "input_tokens": response.usage.input_tokens,
+        "output_tokens": response.usage.output_tokens,
+        "cost": None if cost is None else str(cost),
+    }
+    return _fit_to_keep(reply)
+
+
+def rebuild_reply(reply: Json, serial: int) -> pai.ModelResponse:
+    """`serial` keeps the ids of tool calls apart. With no model's name, an unknown cost stays unknown."""
+    parts = [
+        pai.ToolCallPart(part["call"], part["arguments"], f"call_{serial}_{number}")
+        if "call" in part
+        else pai.TextPart(part["assistant"])
+        for number, part in enumerate(reply.get("parts", ()))
+    ]
+    usage = RequestUsage(
+        input_tokens=reply.get("input_tokens", 0),
+        output_tokens=reply.get("output_tokens", 0),
+        cost=Decimal(reply["cost"]) if "cost" in reply else None,
+    )
+    details = {"probabilities": reply["probabilities"]} if "probabilities" in reply else None
+    return pai.ModelResponse(
+        parts, usage=usage, finish_reason=reply.get("finish_reason"), provider_details=details
+    )
+
+
+def _fit_to_keep(fields: Json) -> Json:
+    kept: Json = without_environment_secrets(_plain({name: v for name, v in fields.items() if v}))
+    return kept
+
+
+def _entries(message: pai.ModelMessage) -> list[Json]:
+    entries: list[Json] = []
+    for part in message.parts:
+        match part:
+            case pai.TextPart():
+                entries.append({"assistant": part.content})
+            case pai.ToolCallPart():
+                entries.append({"call": part.tool_name, "arguments": _readable(part.args)})
+            case pai.UserPromptPart():
+                entries.append({"user": part.content})
+            case pai.ToolReturnPart():
+                entries.append({"tool": part.tool_name, part.outcome: part.content})
+            # Other parts of a reply, such as thinking, are the provider's own, and the engine reads none.
+            case _ if isinstance(message, pai.ModelRequest):
+                entries.append({part.part_kind: getattr(part, "content", None)})
+    return entries
+
+
+def _readable(arguments: str | Mapping[str, Any] | None) -> str | Mapping[str, Any]:
+    """Parsed, unless that would lose something, such as a fault, a repeated key or a number's digits."""
+    if not isinstance(arguments, str):
+        return arguments or {}
+    try:
+        parsed = json.loads(arguments)
+        spellings = [
+            json.dumps(parsed, ensure_ascii=False, allow_nan=False, separators=separators)
+            for separators in ((",", ":"), (", ", ": "))
+        ]
+    except (ValueError, RecursionError):
+        return arguments
+    return parsed if isinstance(parsed, dict) and arguments in spellings else arguments
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case str() | int() | None:
+            return value
+        case pai.BinaryContent():
+            return {"media_type": value.media_type, "sha256": sha256(value.data).hexdigest()}
+        case pai.FileUrl():
+            return {"url": unsigned(value.url)}
+        case Mapping():
+            return {str(key): _plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_plain(item) for item in value]
+        case Set():
+            return sorted(map(_plain, value), key=repr)
+    return to_jsonable_python(
+        value, bytes_mode="base64", inf_nan_mode="strings", fallback=lambda other: type(other).__name__
+    )
