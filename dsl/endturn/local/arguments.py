@@ -33,14 +33,16 @@ class Message(NamedTuple):
         inside = as_json(arguments).replace("<", "\\u003c")
         return f"{self.before}{_OPEN}{inside}{_CLOSE}{self.after}"
 
-    def plain(self, heading: str = "", *, named: bool = False) -> str:
-        """`heading` introduces the data. A lone text argument loses its name unless `named`."""
+    def plain(self, heading: str = "") -> str:
+        """The data under `heading`, then the rest. A heading replaces the name of a lone text."""
         before = _INSTRUCTIONS.sub(r"\1", self.before).strip()
         if not self.arguments:
             return heading + before
         first, *others = self.arguments.values()
-        if isinstance(first, str) and not others and not named:
+        if heading and isinstance(first, str) and not others:
             data = first
         else:
-            data = "\n".join(f"{name}: {as_text(value)}" for name, value in self.arguments.items())
-        return "\n\n".join(filter(None, [before, heading + data, self.after.strip()]))
+            data = "\n".join(
+                f"{name.capitalize()}: {as_text(value)}" for name, value in self.arguments.items()
+            )
+        return "\n\n".join(filter(None, [heading + data, self.after.strip(), before]))

@@ -84,7 +84,7 @@ class Chat:
         self._special_ids = {token["id"] for token in added if token["special"]}
         longest_first = sorted(self._markers, key=len, reverse=True)
         self._marker_pattern = re.compile(f"({'|'.join(map(re.escape, longest_first))})")
-        plain = {**definition, "added_tokens": [], "truncation": None, "padding": None}
+        plain: dict[str, Any] = {**definition, "added_tokens": [], "truncation": None, "padding": None}
         self._plain = Tokenizer.from_str(json.dumps(plain))
 
     def _load_template(self, folder: Path) -> None:

@@ -88,7 +88,10 @@ def _progress(description: str, total: int) -> Iterator[Callable[[], None]]:
     if sys.stderr is None or not sys.stderr.isatty():
         yield lambda: None
         return
-    from tqdm import tqdm  # as the download's bar is; it takes no hold of the terminal
+    from rich.console import Console
+    from rich.progress import Progress
 
-    with tqdm(desc=description, total=total, unit="layer", leave=False) as bar:
-        yield lambda: bar.update()
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, redirect_stdout=False, redirect_stderr=False) as bar:
+        row = bar.add_task(description, total=total)
+        yield lambda: bar.advance(row)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from llguidance import LLMatcher
 from numpy.typing import NDArray
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.settings import ModelSettings
@@ -54,9 +55,13 @@ class Decoder:
             raise UserError("`max_tokens` must be at least 1, and `temperature` at least 0.")
         seed = settings.get("seed")
         self._random = np.random.default_rng(None if seed is None else seed % 2**64)
+        self._must_repeat = seed is not None and self._temperature > 0
 
     def read(self, turns: Sequence[Turn], reply_start: str = "") -> Context:
         context = Context(self.chat.encode_turns(turns, reply_start), turns[0])
+        if self._must_repeat:
+            # Rounding depends on how a prompt was split into passes, and sampling magnifies the difference.
+            self._runtime.network.forget(context.topic)
         self.usage.input_tokens += len(context.tokens)
         self.usage.cache_read_tokens += self._runtime.network.remembered(*context)
         return context
@@ -107,10 +112,14 @@ class Decoder:
         with np.errstate(divide="ignore"):
             return self._sample(np.log(probabilities))
 
-    def write(self, context: Context, schema: Schema | None) -> Iterator[str]:
-        """JSON that fits the schema, or with no schema, prose."""
+    def write_json(self, context: Context, schema: Schema) -> Iterator[str]:
+        return self._write(context, self._runtime.grammars.for_json(schema))
+
+    def write_text(self, context: Context, *, may_quote: bool) -> Iterator[str]:
+        return self._write(context, self._runtime.grammars.for_text(may_quote=may_quote))
+
+    def _write(self, context: Context, matcher: LLMatcher) -> Iterator[str]:
         grammars = self._runtime.grammars
-        matcher = grammars.for_text() if schema is None else grammars.for_json(schema)
         # A token can end in the middle of a character.
         characters = codecs.getincrementaldecoder("utf-8")(errors="replace")
         written: list[int] = []

@@ -3,21 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from endturn.local.arguments import Message
 from endturn.local.chat import Turn
 from endturn.local.request import Answer, Call, Prompt, Request
-from endturn.local.schemas import as_json, as_text
+from endturn.local.schemas import as_json
 
 _NO_INSTRUCTIONS = "You are a helpful assistant."
+# In characters. What follows the data is read again on every call, so longer instructions stay in front.
+_SHORT_INSTRUCTIONS = 400
 
 
 def system_turn(request: Request, *additions: str) -> Turn:
     return Turn("system", "\n\n".join(filter(None, [request.instructions or _NO_INSTRUCTIONS, *additions])))
 
 
+def writing_turns(
+    request: Request, tool: str | None, rules: Iterable[str], show: Callable[[object], str]
+) -> list[Turn]:
+    """A whole prompt, for an answer that the model writes out.
+
+    A small model does what it read last. Where that would be data, which it would chat with ("As an AI,
+    I cannot..."), the instructions follow the data.
+    """
+    *earlier, last = answering_turns(request, tool, "", show)
+    prompts = [event.text for event in request.history if isinstance(event, Prompt)]
+    has_data = bool(prompts and Message.parse(prompts[-1]).arguments)
+    if not has_data or any(call.succeeded for call in request.recent_calls):
+        reminder = ""
+    elif len(request.instructions) <= _SHORT_INSTRUCTIONS:
+        reminder, request = request.instructions, replace(request, instructions="")
+    else:
+        reminder = "Follow your instructions for this text."
+    return [system_turn(request, *rules), *earlier, Turn("user", f"{last.text}\n\n{reminder}".strip())]
+
+
 def answering_turns(
-    request: Request, tool: str | None, *, heading: str = "", show: Callable[[object], str] = as_text
+    request: Request, tool: str | None, heading: str, show: Callable[[object], str]
 ) -> list[Turn]:
     """The history with no tool syntax: calls of `tool` are plain answers, and other calls are facts."""
     turns: list[Turn] = []

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from functools import lru_cache
 from typing import Any
@@ -27,28 +26,25 @@ class Grammars:
         self._compiled = lru_cache(maxsize=64)(self._compile)
 
     def for_json(self, schema: Schema) -> LLMatcher:
-        return self._compiled(json.dumps(schema)).deep_copy()
+        grammar = LLMatcher.grammar_from_json_schema(
+            _for_decoding(schema),
+            overrides={
+                "whitespace_flexible": False,
+                "item_separator": ", ",
+                "key_separator": ": ",
+                "coerce_one_of": True,
+                "lenient": True,  # what it cannot enforce, like uniqueItems, the caller validates
+            },
+        )
+        return self._compiled(grammar).deep_copy()
 
-    def for_text(self) -> LLMatcher:
-        """Any text that is not blank. Unlike no grammar at all, it keeps out special tokens."""
-        return self._compiled(None).deep_copy()
+    def for_text(self, *, may_quote: bool) -> LLMatcher:
+        """Text that is not blank, and opens with a quotation mark only if it may. No special token fits."""
+        first = r"\S" if may_quote else r'[^\s"]'
+        return self._compiled(LLMatcher.grammar_from_regex(f"{first}(?s:.*)")).deep_copy()
 
-    def _compile(self, schema: str | None) -> LLMatcher:
-        if schema is None:
-            grammar = LLMatcher.grammar_from_regex(r"\S(?s:.*)")
-        else:
-            grammar = LLMatcher.grammar_from_json_schema(
-                _for_decoding(json.loads(schema)),
-                overrides={
-                    "whitespace_flexible": False,
-                    "item_separator": ", ",
-                    "key_separator": ": ",
-                    "coerce_one_of": True,
-                    "lenient": True,  # what it cannot enforce, like uniqueItems, the caller validates
-                },
-            )
-        limits = LLParserLimits(verbose_errors=False)
-        matcher = LLMatcher(self.tokenizer, grammar, log_level=0, limits=limits)
+    def _compile(self, grammar: str) -> LLMatcher:
+        matcher = LLMatcher(self.tokenizer, grammar, log_level=0, limits=LLParserLimits(verbose_errors=False))
         self.check(matcher)
         return matcher
 

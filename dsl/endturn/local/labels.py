@@ -134,7 +134,7 @@ def _read_prompt(
         rounds = (example_size <= _TOKENS_FOR_EXAMPLES) + (example_size <= _TOKENS_FOR_SECOND_EXAMPLES)
         for text, value in _examples(labels, words, rounds, many=bool(separator)):
             turns += [Turn("user", _HEADING + text), Turn("assistant", show(value))]
-    turns += answering_turns(request, tool, heading=_HEADING, show=show)
+    turns += answering_turns(request, tool, _HEADING, show)
     if not are_categories and request.instructions:
         # With no examples to imitate, the model needs the question next to its answer.
         choices = f"Answer {' or '.join(words)}." if len(words) <= 12 else ""

@@ -33,7 +33,8 @@ class Network:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4  # errors arrive as exceptions
         options.intra_op_num_threads = _thread_count()
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Threads that spin while they wait cost up to half the speed when anything else wants a core.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(graph_file, options, ["CPUExecutionProvider"])
         self._shape = shape
         self._caches: dict[Hashable, _Cache] = {}  # least recently used first
@@ -49,6 +50,9 @@ class Network:
             logits = self._read(tokens[len(cache.tokens) :][:_PASS], cache)
             if len(cache.tokens) == len(tokens):
                 return logits
+
+    def forget(self, topic: Hashable) -> None:
+        self._caches.pop(topic, None)
 
     def remembered(self, tokens: list[int], topic: Hashable) -> int:
         """How many of `tokens` need not be read."""

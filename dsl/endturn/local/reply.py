@@ -11,7 +11,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from endturn.local.arguments import Message
 from endturn.local.decoder import Decoder, OutOfTokens
-from endturn.local.dialogue import answering_turns, system_turn
+from endturn.local.dialogue import writing_turns
 from endturn.local.events import CallStart, Delta, End, ReplyEvent
 from endturn.local.labels import choose_many, choose_one
 from endturn.local.request import Prompt, Request
@@ -19,8 +19,11 @@ from endturn.local.routing import Router
 from endturn.local.schemas import (
     Schema,
     as_json,
+    as_text,
     field_notes,
+    in_object,
     is_free_text,
+    is_scalar,
     item_labels_of,
     labels_of,
     outline,
@@ -109,20 +112,31 @@ def _value(request: Request, tool: str, schema: Schema, decoder: Decoder) -> Ite
             decoder.start_row()
             yield from _value(row, tool, part(schema["properties"][key], schema), decoder)
         yield "}"
+    elif is_scalar(schema):
+        yield from _scalar(request, tool, schema, decoder)
     else:
         yield from _json(request, tool, schema, decoder)
 
 
 def _prose(request: Request, tool: str | None, description: str, decoder: Decoder) -> Iterator[str]:
-    turns = [system_turn(request, description), *answering_turns(request, tool)]
-    return decoder.write(decoder.read(turns), None)
+    rules = [description] if tool is None else [description, "Reply with the result only."]
+    turns = writing_turns(request, tool, rules, as_text)
+    # The model likes to put a result in quotation marks, which the caller wants only if the input had some.
+    return decoder.write_text(decoder.read(turns), may_quote=tool is None or '"' in turns[-1].text)
 
 
 def _json(request: Request, tool: str, schema: Schema, decoder: Decoder) -> Iterator[str]:
     form = f"Reply with JSON in this form:\n{outline(schema)}"
-    system = system_turn(request, schema.get("description", ""), form, "\n".join(field_notes(schema)))
-    turns = [system, *answering_turns(request, tool, show=as_json)]
-    return decoder.write(decoder.read(turns), schema)
+    if "| null" in form:
+        form += "\nUse null for anything that the text does not give."
+    rules = [schema.get("description", ""), form, "\n".join(field_notes(schema))]
+    return decoder.write_json(decoder.read(writing_turns(request, tool, rules, as_json)), schema)
+
+
+def _scalar(request: Request, tool: str, schema: Schema, decoder: Decoder) -> Iterator[str]:
+    """Written as the field of an object, since a model is not used to a lone JSON string or null."""
+    wrapped = "".join(_json(request, tool, in_object("answer", schema), decoder))
+    yield wrapped.removeprefix('{"answer": ').removesuffix("}")
 
 
 def _packed_rows(request: Request, schema: Schema) -> dict[str, Request]:

@@ -18,8 +18,8 @@ _FORMAT = _CALL_START + 'tool_name", "arguments": {"argument": "value"}}]</tool_
 
 
 class Router:
-    """`answer` is the tool that gives the result. It is shown under a plain name, which the model favours
-    over a long one; its arguments are written from another prompt, so they are not shown at all.
+    """`answer` is the tool that gives the result. Its arguments are written from another prompt, so they
+    are not shown, and it goes by a plain name: beside a tool with a similar name, the model confuses the two.
     """
 
     def __init__(
@@ -32,9 +32,9 @@ class Router:
         self._tools = tools
         self._answer = answer
         self._decoder = decoder
-        self._answer_name = "answer"
+        self._answer_name = "give_result"
         while any(tool.name == self._answer_name for tool in tools):
-            self._answer_name = f"final_{self._answer_name}"
+            self._answer_name = f"{self._answer_name}_"
         listing = ", ".join(map(self._describe, tools))
         system = system_turn(
             request,
@@ -54,14 +54,18 @@ class Router:
     def write_arguments(self, tool: ToolDefinition) -> Iterator[str]:
         start = self._decoder.chat.encode(f'{tool.name}", "arguments":')
         context = Context(self._context.tokens + start, self._context.topic)
-        return self._decoder.write(context, tool.parameters_json_schema)
+        return self._decoder.write_json(context, tool.parameters_json_schema)
 
     def _name(self, tool: str) -> str:
         return self._answer_name if self._answer and tool == self._answer.name else tool
 
     def _describe(self, tool: ToolDefinition) -> str:
         if tool is self._answer:
-            name, description, parameters = self._answer_name, "Give the answer.", '{"result": string}'
+            name, description, parameters = (
+                self._answer_name,
+                "Call this to give the result.",
+                '{"result": string}',
+            )
         else:
             schema = part(tool.parameters_json_schema, {})
             name, parameters = tool.name, outline({"properties": {}, **schema})
@@ -71,7 +75,7 @@ class Router:
     def _retell(self, request: Request) -> Iterator[Turn]:
         for event in request.history:
             if isinstance(event, Prompt):
-                yield Turn("user", Message.parse(event.text).plain(named=True))
+                yield Turn("user", Message.parse(event.text).plain())
             elif isinstance(event, Answer):
                 yield Turn("assistant", event.text)
             elif not isinstance(event, Call):
@@ -84,5 +88,5 @@ class Router:
                     yield Turn("user", f"{name} failed: {event.result}")
                 elif name != self._answer_name:
                     yield Turn(
-                        "user", f"{name} returned: {event.result}\nIf that is enough, give the answer."
+                        "user", f"{name} returned: {event.result}\nIf that is enough, give the result."
                     )

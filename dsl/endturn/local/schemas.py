@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import Any, NamedTuple
 
 Schema = dict[str, Any]
@@ -86,6 +87,17 @@ def is_free_text(schema: Schema) -> bool:
     return schema.get("type") == "string" and set(schema) <= {"type", "title", "description", *_DEFINITIONS}
 
 
+def is_scalar(schema: Schema) -> bool:
+    kinds = [part(branch, schema).get("type") for branch in _branches(schema) or [schema]]
+    return all(kind in ("string", "number", "integer", "boolean", "null") for kind in kinds)
+
+
+def in_object(name: str, schema: Schema) -> Schema:
+    """The schema of an object whose only field has this schema."""
+    field = {key: value for key, value in schema.items() if key not in _DEFINITIONS}
+    return part({"type": "object", "properties": {name: field}, "required": [name]}, schema)
+
+
 def outline(schema: Schema, within: tuple[str, ...] = ()) -> str:
     """The schema as a sketch of a value, like `{"name": string, "tags": [string, ...]}`."""
 
@@ -99,7 +111,9 @@ def outline(schema: Schema, within: tuple[str, ...] = ()) -> str:
         shown = [as_json(label.value) for label in labels[:_LONGEST_ENUM_SHOWN]]
         return " | ".join(shown + ["..."] * (len(labels) > len(shown)))
     if branches := _branches(schema):
-        return " | ".join(dict.fromkeys(map(inner, branches)))
+        union = " | ".join(dict.fromkeys(map(inner, branches)))
+        # That is how a Decimal looks, and in a string the model would add a currency sign.
+        return re.sub(r"^number \| string\b", "number", union)
     if "properties" in schema:
         fields = (f"{as_json(name)}: {inner(child)}" for name, child in schema["properties"].items())
         return "{" + ", ".join(fields) + "}"
