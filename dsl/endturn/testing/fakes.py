@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, Protocol, TypeVar, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 
 from endturn.errors import TaskDefinitionError, TaskFailed
 from endturn.functions.call import FunctionTask
@@ -18,17 +18,12 @@ from endturn.tasks.task import Task
 from endturn.testing.problems import Problems
 from endturn.text import one_line
 
+if TYPE_CHECKING:
+    from endturn_typing import AnyTaskFunction
+
 T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
 
 _SKIP = object()
-
-
-class Returning(Protocol[T_co]):
-    """A task function, sync or async, whose result is a `T_co`."""
-
-    @property
-    def task(self) -> Callable[..., Task[T_co]]: ...
 
 
 class _Fake(NamedTuple):
@@ -49,13 +44,13 @@ class FakeTasks:
     @overload
     def returns(
         self,
-        function: Returning[Iterator[T] | AsyncIterator[T]],
+        function: AnyTaskFunction[..., Iterator[T] | AsyncIterator[T]],
         value: Iterable[T] | Callable[..., Iterable[T]],
         /,
     ) -> None: ...
     @overload
-    def returns(self, function: Returning[T], value: T | Callable[..., T], /) -> None: ...
-    def returns(self, function: Returning[Any], value: Any, /) -> None:
+    def returns(self, function: AnyTaskFunction[..., T], value: T | Callable[..., T], /) -> None: ...
+    def returns(self, function: AnyTaskFunction[..., Any], value: Any, /) -> None:
         """Answer each call with `value`, or, if that is a function, with its result for the same arguments.
 
         For an iterator, give the items. A value of the wrong type raises `TaskDefinitionError` here.
@@ -76,7 +71,7 @@ class FakeTasks:
                 _Fake(faked, lambda _: fixed if fixed is _SKIP else _checked(definition, fixed))
             )
 
-    def raises(self, function: Returning[object], error: Exception | type[Exception], /) -> None:
+    def raises(self, function: AnyTaskFunction[..., object], error: Exception | type[Exception], /) -> None:
         """Fail each call with `error`. A direct call raises it; in a map or graph it fails that task."""
         __tracebackhide__ = True
         faked = _task_function(function)
@@ -89,7 +84,7 @@ class FakeTasks:
 
         self._fakes.append(_Fake(faked, fail))
 
-    def calls(self, function: Returning[object], /) -> list[dict[str, Any]]:
+    def calls(self, function: AnyTaskFunction[..., object], /) -> list[dict[str, Any]]:
         """The arguments of each call so far, faked or not, by name and with defaults. Without `self`."""
         __tracebackhide__ = True
         wanted = _task_function(function)

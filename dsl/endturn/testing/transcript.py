@@ -109,7 +109,8 @@ def _readable(arguments: str | Mapping[str, Any] | None) -> str | Mapping[str, A
     try:
         parsed = json.loads(arguments)
         spellings = [
-            json.dumps(parsed, ensure_ascii=False, allow_nan=False, separators=separators)
+            json.dumps(parsed, ensure_ascii=escaped, allow_nan=False, separators=separators)
+            for escaped in (False, True)
             for separators in ((",", ":"), (", ", ": "))
         ]
     except (ValueError, RecursionError):
