@@ -1,0 +1,1 @@
+"""Measures endturn beside other libraries. Run `python -m benchmarks --help`."""
