@@ -1,0 +1,22 @@
+"""endturn's mypy plugin. Turn it on with `plugins = ["endturn_mypy"]`."""
+
+import re
+import sys
+import zlib
+from pathlib import Path
+
+_OLDEST, _FIRST_UNSUPPORTED = (2, 4), (3, 0)
+
+# mypy drops its cache when this changes. By itself it would notice a change to this one file only.
+__version__ = str(zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))))
+
+
+def plugin(version: str) -> type:
+    """mypy's entry point. It checks the version before anything imports mypy's internals."""
+    if not _OLDEST <= tuple(map(int, re.findall(r"\d+", version)[:2])) < _FIRST_UNSUPPORTED:
+        mend = 'Run `pip install "mypy>=2.4,<3"`, or take endturn_mypy out of `plugins`.'
+        print(f"endturn_mypy does not support mypy {version}. {mend}", file=sys.stderr)
+        raise SystemExit(2)  # mypy prints a traceback for any ordinary exception
+    from endturn_mypy.hooks import EndTurnPlugin
+
+    return EndTurnPlugin

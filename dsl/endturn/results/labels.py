@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from enum import Enum
 from numbers import Number
 from typing import Any, Generic, Literal, TypeAlias, get_args, get_origin, overload
@@ -27,25 +27,30 @@ class Labels(Generic[R_co]):
     come back by identity. With `many`, the result is a list of them.
     """
 
+    # mypy reads no `TypeForm` inside a union, so it has rows of its own.
     @overload
     def __init__(
-        self: Labels[L],
-        values: Iterable[L] | TypeForm[L],
-        many: Literal[False] = False,
-        *,
-        allow_empty: bool = False,
+        self: Labels[L], values: Iterable[L], many: Literal[False] = False, *, allow_empty: bool = False
     ) -> None: ...
     @overload
     def __init__(
-        self: Labels[list[L]],
-        values: Iterable[L] | TypeForm[L],
-        many: Literal[True],
-        *,
-        allow_empty: bool = False,
+        self: Labels[list[L]], values: Iterable[L], many: Literal[True], *, allow_empty: bool = False
     ) -> None: ...
     @overload
     def __init__(
-        self: Labels[L | list[L]], values: Iterable[L] | TypeForm[L], many: bool, *, allow_empty: bool = False
+        self: Labels[L | list[L]], values: Iterable[L], many: bool, *, allow_empty: bool = False
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: Labels[L], values: TypeForm[L], many: Literal[False] = False, *, allow_empty: bool = False
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: Labels[list[L]], values: TypeForm[L], many: Literal[True], *, allow_empty: bool = False
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: Labels[L | list[L]], values: TypeForm[L], many: bool, *, allow_empty: bool = False
     ) -> None: ...
     def __init__(self, values: Any, many: bool = False, *, allow_empty: bool = False) -> None:
         self.labels: tuple[Any, ...] = _listed(values)
@@ -93,6 +98,11 @@ class Labels(Generic[R_co]):
             isinstance(label, Number) or (isinstance(name, str) and _LOOKS_LIKE_NUMBER.fullmatch(name))
             for label, name in zip(self.labels, self.names, strict=True)
         )
+
+
+# The ways to give labels as values, for the overload tables of `Task` and the one-liners.
+OneLabel: TypeAlias = Labels[L] | Sequence[L] | Set[L] | Mapping[L, str | None]
+ManyLabels: TypeAlias = Labels[list[L]] | Sequence[list[L]] | tuple[tuple[L, ...] | Set[L]]
 
 
 def name_as_text(name: Name) -> str:

@@ -11,7 +11,7 @@ from typing_extensions import TypeForm, TypeVar
 
 from endturn import scope
 from endturn.errors import TaskDefinitionError, TaskFailed, TaskNotComplete
-from endturn.options import CommonOptions, Handler, Settings, checked
+from endturn.options import Handler, Settings, checked
 from endturn.sync import Offload, run_sync
 from endturn.tasks import end_turn
 from endturn.tasks.inputs import Inputs
@@ -27,24 +27,13 @@ if TYPE_CHECKING:
     from pydantic_ai.messages import UserContent
 
     from endturn.events import Event
-    from endturn.results.labels import Labels
+    from endturn.results.labels import ManyLabels, OneLabel
     from endturn.tasks.serialise import Serialiser
     from endturn.threads.thread import Thread
+    from endturn_typing.options import TaskOptions
 
 T_co = TypeVar("T_co", covariant=True, default=str)
 R = TypeVar("R")
-
-
-class TaskOptions(CommonOptions, total=False):
-    name: str | None
-    context: Mapping[str, object] | None
-    attachments: Sequence[UserContent]
-    depends_on: Iterable[Task[Any]]
-    parent: Task[Any] | None
-    prompt_template: str | None
-    result_validator: Callable[[Any], Any] | None
-    allow_fail: bool
-    plan: bool
 
 
 class Task(Lifecycle, Generic[T_co]):
@@ -73,13 +62,13 @@ class Task(Lifecycle, Generic[T_co]):
     @overload
     def __init__(self: Task[str | None], instructions: str, *, allow_skip: bool, **options: Unpack[TaskOptions]) -> None: ...
     @overload
-    def __init__(self: Task[list[R]], instructions: str, result_type: list[list[R]], *, allow_skip: Literal[False] = False, **options: Unpack[TaskOptions]) -> None: ...
+    def __init__(self: Task[list[R]], instructions: str, result_type: ManyLabels[R], *, allow_skip: Literal[False] = False, **options: Unpack[TaskOptions]) -> None: ...
     @overload
-    def __init__(self: Task[list[R] | None], instructions: str, result_type: list[list[R]], *, allow_skip: bool, **options: Unpack[TaskOptions]) -> None: ...
+    def __init__(self: Task[list[R] | None], instructions: str, result_type: ManyLabels[R], *, allow_skip: bool, **options: Unpack[TaskOptions]) -> None: ...
     @overload
-    def __init__(self: Task[R], instructions: str, result_type: Labels[R] | list[R] | tuple[R, ...] | Set[R] | Mapping[R, str], *, allow_skip: Literal[False] = False, **options: Unpack[TaskOptions]) -> None: ...
+    def __init__(self: Task[R], instructions: str, result_type: OneLabel[R], *, allow_skip: Literal[False] = False, **options: Unpack[TaskOptions]) -> None: ...
     @overload
-    def __init__(self: Task[R | None], instructions: str, result_type: Labels[R] | list[R] | tuple[R, ...] | Set[R] | Mapping[R, str], *, allow_skip: bool, **options: Unpack[TaskOptions]) -> None: ...
+    def __init__(self: Task[R | None], instructions: str, result_type: OneLabel[R], *, allow_skip: bool, **options: Unpack[TaskOptions]) -> None: ...
     @overload
     def __init__(self: Task[R], instructions: str, result_type: TypeForm[R], *, allow_skip: Literal[False] = False, **options: Unpack[TaskOptions]) -> None: ...
     @overload

@@ -1,0 +1,80 @@
+"""What one step of `{param.attr}` finds: a key of a mapping, or an attribute.
+
+mypy's own member access is not used, as it reports errors and defers the module for inferred types.
+"""
+
+from collections.abc import Iterable
+
+from mypy import types
+from mypy.maptype import map_instance_to_supertype
+from mypy.nodes import Decorator, Var
+from mypy.types import AnyType, Instance, ProperType, Type, TypeOfAny, get_proper_type
+
+from endturn_mypy import names
+from endturn_mypy.fields import as_seen_from
+from endturn_mypy.site import Site
+
+_UNKNOWN = AnyType(TypeOfAny.special_form)
+
+
+def alternatives(site: Site, owners: Iterable[Type]) -> list[ProperType]:
+    """Each distinct type that a value may have."""
+    found: dict[ProperType, None] = {}
+    for owner in owners:
+        if isinstance(owner, types.TypeAliasType) and owner.alias is not None:
+            site.dependencies.add(site.checker, owner.alias)
+        proper = get_proper_type(owner)
+        if isinstance(proper, types.UnionType):
+            found |= dict.fromkeys(alternatives(site, proper.relevant_items()))
+        elif isinstance(proper, types.TypeVarType):
+            found |= dict.fromkeys(alternatives(site, proper.values or [proper.upper_bound]))
+        else:
+            found[proper] = None
+    return list(found)
+
+
+def lookup(site: Site, owner: ProperType, name: str) -> Type | None:
+    """The member's type, `Any` if that cannot be known, or `None` if there is no such member."""
+    instance = (
+        site.checker.named_type("builtins.object") if isinstance(owner, types.NoneType) else _instance(owner)
+    )
+    if instance is None:
+        return _UNKNOWN
+    info = instance.type
+    site.dependencies.add(site.checker, info)
+    base = info.get_containing_type_info(name)
+    if isinstance(owner, types.TypedDictType):
+        return owner.items.get(name, _UNKNOWN if base else None)
+    if info.has_base(names.MAPPING):
+        mapping = map_instance_to_supertype(instance, site.checker.lookup_typeinfo(names.MAPPING))
+        return _UNKNOWN if base else mapping.args[1]
+    if base is None:
+        return _UNKNOWN if info.fallback_to_any or info.get("__getattr__") else None
+    return as_seen_from(instance, base, _value_type(base.names[name].node))
+
+
+def public_names(owner: ProperType) -> list[str]:
+    if isinstance(owner, types.TypedDictType):
+        return list(owner.items)
+    instance = _instance(owner)
+    return [name for base in instance.type.mro for name in base.names if name[0] != "_"] if instance else []
+
+
+def _instance(owner: ProperType) -> Instance | None:
+    if isinstance(owner, types.TypedDictType | types.LiteralType):
+        return owner.fallback
+    if isinstance(owner, types.TupleType):
+        return owner.partial_fallback
+    return owner if isinstance(owner, Instance) else None
+
+
+def _value_type(member: object) -> Type:
+    if isinstance(member, Decorator) and member.var.is_property:
+        getter = member.func.type
+        declared = getter.ret_type if isinstance(getter, types.CallableType) else None
+    else:
+        # An inferred type may not be there yet, and the verdict must not depend on the order of files.
+        declared = member.type if isinstance(member, Var) and not member.is_inferred else None
+    proper = get_proper_type(declared)
+    is_descriptor = isinstance(proper, Instance) and proper.type.get("__get__")
+    return _UNKNOWN if declared is None or is_descriptor else declared

@@ -1,0 +1,41 @@
+"""Making mypy check a task again when a class that only the plugin looked at changes."""
+
+from mypy.checker import TypeChecker
+from mypy.nodes import MypyFile, TypeAlias, TypeInfo
+from mypy.server.trigger import make_trigger, make_wildcard_trigger
+from mypy.types import Type
+
+
+class Dependencies:
+    def __init__(self, in_daemon: bool) -> None:
+        self._in_daemon = in_daemon
+        self._modules: dict[str, set[str]] = {}
+        self._cleared: dict[str, set[Type]] = {}
+        self._triggers: dict[str, set[str]] = {}
+
+    def add(self, checker: TypeChecker, node: TypeInfo | TypeAlias) -> None:
+        """The code being checked depends on an alias, or on a class and its bases."""
+        modules = self._modules.setdefault(checker.tree.fullname, set())
+        for each in node.mro[:-1] if isinstance(node, TypeInfo) else [node]:
+            modules.add(each.module_name if isinstance(each, TypeInfo) else each.module)
+            if self._in_daemon or checker.options.cache_fine_grained:
+                for trigger in (make_trigger(each.fullname), make_wildcard_trigger(each.fullname)):
+                    self._triggers.setdefault(trigger, set()).add(checker.tscope.current_target())
+
+    def cleared(self, checker: TypeChecker) -> set[Type]:
+        """The types that this module already depends on, and that were found to have a schema."""
+        if self._in_daemon or checker.options.cache_fine_grained:
+            return set()  # there each function needs its own triggers, and classes change in place
+        return self._cleared.setdefault(checker.tree.fullname, set())
+
+    def finish(self, file: MypyFile) -> set[str]:
+        """The other modules that a file depends on, once it has been checked.
+
+        The daemon reads `plugin_deps` only from a file that it checked whole. Triggers found while
+        it rechecked part of one wait for the next edited file, which is before they can fire.
+        """
+        for trigger, targets in self._triggers.items():
+            file.plugin_deps.setdefault(trigger, set()).update(targets)
+        self._triggers.clear()
+        self._cleared.pop(file.fullname, None)
+        return self._modules.pop(file.fullname, set())

@@ -1,0 +1,50 @@
+"""Which function handles which call."""
+
+from collections.abc import Callable
+from functools import partial
+
+from mypy.nodes import MypyFile
+from mypy.options import Options
+from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext, MethodSigContext, Plugin
+from mypy.types import CallableType, Type
+
+from endturn_mypy import calls, decorator, inference, names, task_arguments
+from endturn_mypy.dependencies import Dependencies
+from endturn_mypy.shapes import SHAPES
+
+SignatureHook = Callable[[FunctionSigContext | MethodSigContext], CallableType]
+ReturnHook = Callable[[FunctionContext | MethodContext], Type]
+
+
+class EndTurnPlugin(Plugin):
+    """Errors come from signature hooks: one from a return hook would fail the overload that matched."""
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        self._dependencies = dependencies = Dependencies(options.fine_grained_incremental)
+        self._signature_hooks: dict[str, SignatureHook] = {}
+        self._return_hooks: dict[str, ReturnHook] = {}
+        for name in names.DECORATORS:
+            self._signature_hooks[f"{name}.__call__"] = partial(decorator.check, dependencies)
+        for name in names.TASK_FUNCTIONS:
+            for method in ("task", "preview", "stream"):
+                self._signature_hooks[f"{name}.{method}"] = task_arguments.accept_tasks
+        for name, shape in SHAPES.items():
+            self._signature_hooks[name] = partial(calls.check, dependencies, shape)
+            if shape.takes_labels:
+                self._return_hooks[name] = partial(inference.narrow, shape)
+
+    def get_function_signature_hook(self, fullname: str) -> SignatureHook | None:
+        return self._signature_hooks.get(fullname)
+
+    def get_method_signature_hook(self, fullname: str) -> SignatureHook | None:
+        return self._signature_hooks.get(fullname)
+
+    def get_function_hook(self, fullname: str) -> ReturnHook | None:
+        return self._return_hooks.get(fullname)
+
+    def get_method_hook(self, fullname: str) -> ReturnHook | None:
+        return self._return_hooks.get(fullname)
+
+    def get_additional_indirect_deps(self, file: MypyFile) -> set[str]:
+        return self._dependencies.finish(file)

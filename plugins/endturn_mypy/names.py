@@ -1,0 +1,22 @@
+"""The full names that the plugin matches. mypy knows a class by the module that defines it."""
+
+TASK = "endturn.tasks.task.Task"
+LABELS = "endturn.results.labels.Labels"
+
+DECORATORS = tuple(
+    f"endturn_typing.decorator.{name}" for name in ("TaskDecorator", "Decorate", "DecorateSkippable")
+)
+TASK_FUNCTION = "endturn_typing.functions.TaskFunction"
+TASK_FUNCTIONS = (
+    TASK_FUNCTION,
+    "endturn_typing.functions.AnyTaskFunction",
+    "endturn_typing.functions.AsyncTaskFunction",
+    "endturn_typing.functions.IteratorTaskFunction",
+    "endturn_typing.functions.AsyncIteratorTaskFunction",
+)
+ONE_LINERS = "endturn_typing.one_liners"
+
+ITERATORS = ("typing.Iterator", "typing.AsyncIterator")
+COROUTINE = "typing.Coroutine"
+MAPPING = "typing.Mapping"
+BASE_MODEL = "pydantic.main.BaseModel"

@@ -1,0 +1,59 @@
+"""`task-return`: a result type must promise the caller something."""
+
+from mypy.typeops import get_all_type_vars
+from mypy.types import (
+    AnyType,
+    Instance,
+    ProperType,
+    Type,
+    TypeAliasType,
+    TypeOfAny,
+    UnionType,
+    flatten_nested_unions,
+    get_proper_type,
+)
+
+from endturn_mypy import codes, names, schemas
+from endturn_mypy.site import Site
+
+_LAZY = ("typing.Iterable", "typing.AsyncIterable", "typing.Generator", "typing.AsyncGenerator")
+_REAL_TYPE = "Name a real type, such as str or a pydantic model"
+
+
+def check(site: Site, declared: Type) -> bool:
+    """Report what the runtime would refuse in a result type. True if there is nothing."""
+    result = get_proper_type(declared)
+    item = iterator_item(result)
+    if isinstance(result, AnyType) and result.type_of_any == TypeOfAny.unannotated:
+        problem = 'A task needs a return annotation. Add one, such as "-> str"'
+    elif _says_nothing(item or declared):
+        problem = f"The result type {site.shown(declared)} says nothing. {_REAL_TYPE}"
+    elif variables := get_all_type_vars(declared):
+        problem = (
+            f"The result type holds the type variable {site.shown(variables[0])}, which has no value "
+            "at run time. Name a real type, or pass one as Task(result_type=...)"
+        )
+    elif isinstance(result, Instance) and result.type.fullname in _LAZY:
+        problem = f"{site.shown(result)} cannot be a result. Use list, Iterator or AsyncIterator"
+    else:
+        return schemas.check(site, item or declared, "result[]" if item else "result")
+    site.fail(problem, codes.RETURN)
+    return False
+
+
+def iterator_item(result: ProperType) -> Type | None:
+    is_iterator = isinstance(result, Instance) and result.type.fullname in names.ITERATORS
+    return result.args[0] if isinstance(result, Instance) and is_iterator else None
+
+
+def _says_nothing(declared: Type) -> bool:
+    proper = get_proper_type(declared)
+    if isinstance(proper, UnionType):
+        return any(map(_says_nothing, flatten_nested_unions(proper.items)))
+    if isinstance(proper, AnyType):
+        # An `Any` that stands for a failed import or an earlier error is a real type at run time.
+        written = proper.type_of_any in (TypeOfAny.explicit, TypeOfAny.from_omitted_generics)
+        return written or (
+            isinstance(declared, TypeAliasType) and proper.type_of_any == TypeOfAny.special_form
+        )
+    return isinstance(proper, Instance) and proper.type.fullname == "builtins.object"

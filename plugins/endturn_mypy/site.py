@@ -1,0 +1,56 @@
+"""The place in the user's code that a hook was called for."""
+
+from typing import NamedTuple
+
+from mypy.checker import TypeChecker
+from mypy.errorcodes import ErrorCode
+from mypy.messages import format_type
+from mypy.nodes import ARG_POS, CallExpr, Context, Expression
+from mypy.plugin import CheckerPluginInterface
+from mypy.types import LiteralType, ProperType, Type, get_proper_type
+
+from endturn_mypy.dependencies import Dependencies
+
+
+class Site(NamedTuple):
+    checker: TypeChecker
+    where: Context
+    dependencies: Dependencies
+
+    def fail(self, message: str, code: ErrorCode, where: Context | None = None) -> None:
+        self.checker.fail(message, where or self.where, code=code)
+
+    def shown(self, type_: Type) -> str:
+        return format_type(type_, self.checker.options)
+
+
+def checker_of(api: CheckerPluginInterface) -> TypeChecker:
+    assert isinstance(api, TypeChecker)
+    return api
+
+
+def is_reporting(checker: TypeChecker) -> bool:
+    """Not in a function with no annotations, nor on a pass that mypy will repeat for want of a type."""
+    return checker.in_checked_function() and not checker.current_node_deferred
+
+
+def type_of(checker: TypeChecker, expression: Expression, wanted: Type | None = None) -> ProperType:
+    """An expression's type. Errors inside it are left for mypy's own pass to report."""
+    with checker.msg.filter_errors(filter_revealed_type=True), checker.local_type_map:
+        return get_proper_type(checker.get_expression_type(expression, wanted))
+
+
+def as_literal(type_: Type) -> LiteralType | None:
+    proper = get_proper_type(type_)
+    return proper if isinstance(proper, LiteralType) else getattr(proper, "last_known_value", None)
+
+
+def argument(call: Context, name: str, position: int | None = None) -> Expression | None:
+    """What a call visibly passes for a parameter."""
+    if not isinstance(call, CallExpr):
+        return None
+    if name in call.arg_names:
+        return call.args[call.arg_names.index(name)]
+    if position is not None and call.arg_kinds[: position + 1] == [ARG_POS] * (position + 1):
+        return call.args[position]
+    return None

@@ -1,0 +1,73 @@
+"""`@task`. It is an object with an overloaded `__call__`, because that is what the plugin can hook."""
+
+# ruff: noqa: E501
+# fmt: off
+# The first row that fits wins, so a coroutine function is meant to overlap with any function.
+# mypy: disable-error-code="overload-overlap"
+
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from typing import Any, Literal, ParamSpec, Protocol, TypeVar, Unpack, overload
+
+from endturn_typing.functions import (
+    AsyncItems,
+    AsyncIteratorTaskFunction,
+    AsyncTaskFunction,
+    IteratorTaskFunction,
+    TaskFunction,
+)
+from endturn_typing.options import DecoratorOptions
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+class Decorate(Protocol):
+    """`task(...)`, waiting for its function."""
+
+    @overload
+    def __call__(self, function: Callable[P, Coroutine[Any, Any, AsyncIterator[R]]], /) -> AsyncIteratorTaskFunction[P, AsyncIterator[R], AsyncItems[R]]: ...
+    @overload
+    def __call__(self, function: Callable[P, Coroutine[Any, Any, R]], /) -> AsyncTaskFunction[P, R]: ...
+    @overload
+    def __call__(self, function: Callable[P, AsyncIterator[R]], /) -> IteratorTaskFunction[P, AsyncIterator[R], AsyncItems[R]]: ...
+    @overload
+    def __call__(self, function: Callable[P, R], /) -> TaskFunction[P, R]: ...
+
+class DecorateSkippable(Protocol):
+    """`task(allow_skip=True)`, waiting for its function. A skipped iterator is empty, not `None`."""
+
+    @overload
+    def __call__(self, function: Callable[P, Coroutine[Any, Any, AsyncIterator[R]]], /) -> AsyncIteratorTaskFunction[P, AsyncIterator[R] | None, AsyncItems[R]]: ...
+    @overload
+    def __call__(self, function: Callable[P, Coroutine[Any, Any, R]], /) -> AsyncTaskFunction[P, R | None]: ...
+    @overload
+    def __call__(self, function: Callable[P, AsyncIterator[R]], /) -> IteratorTaskFunction[P, AsyncIterator[R] | None, AsyncItems[R]]: ...
+    @overload
+    def __call__(self, function: Callable[P, Iterator[R]], /) -> IteratorTaskFunction[P, Iterator[R] | None, Iterator[R]]: ...
+    @overload
+    def __call__(self, function: Callable[P, R], /) -> TaskFunction[P, R | None]: ...
+
+class TaskDecorator(Protocol):
+    """Make a function one that a model answers, with a value of its return type."""
+
+    @overload
+    def __call__(self, function: Callable[P, Coroutine[Any, Any, AsyncIterator[R]]], /, *, allow_skip: Literal[False] = False, **options: Unpack[DecoratorOptions]) -> AsyncIteratorTaskFunction[P, AsyncIterator[R], AsyncItems[R]]: ...
+    @overload
+    def __call__(self, function: Callable[P, Coroutine[Any, Any, R]], /, *, allow_skip: Literal[False] = False, **options: Unpack[DecoratorOptions]) -> AsyncTaskFunction[P, R]: ...
+    @overload
+    def __call__(self, function: Callable[P, AsyncIterator[R]], /, *, allow_skip: Literal[False] = False, **options: Unpack[DecoratorOptions]) -> IteratorTaskFunction[P, AsyncIterator[R], AsyncItems[R]]: ...
+    @overload
+    def __call__(self, function: Callable[P, R], /, *, allow_skip: Literal[False] = False, **options: Unpack[DecoratorOptions]) -> TaskFunction[P, R]: ...
+    @overload
+    def __call__(self, function: Callable[P, Coroutine[Any, Any, AsyncIterator[R]]], /, *, allow_skip: bool, **options: Unpack[DecoratorOptions]) -> AsyncIteratorTaskFunction[P, AsyncIterator[R] | None, AsyncItems[R]]: ...
+    @overload
+    def __call__(self, function: Callable[P, Coroutine[Any, Any, R]], /, *, allow_skip: bool, **options: Unpack[DecoratorOptions]) -> AsyncTaskFunction[P, R | None]: ...
+    @overload
+    def __call__(self, function: Callable[P, AsyncIterator[R]], /, *, allow_skip: bool, **options: Unpack[DecoratorOptions]) -> IteratorTaskFunction[P, AsyncIterator[R] | None, AsyncItems[R]]: ...
+    @overload
+    def __call__(self, function: Callable[P, Iterator[R]], /, *, allow_skip: bool, **options: Unpack[DecoratorOptions]) -> IteratorTaskFunction[P, Iterator[R] | None, Iterator[R]]: ...
+    @overload
+    def __call__(self, function: Callable[P, R], /, *, allow_skip: bool, **options: Unpack[DecoratorOptions]) -> TaskFunction[P, R | None]: ...
+    @overload
+    def __call__(self, *, allow_skip: Literal[False] = False, **options: Unpack[DecoratorOptions]) -> Decorate: ...
+    @overload
+    def __call__(self, *, allow_skip: bool, **options: Unpack[DecoratorOptions]) -> DecorateSkippable: ...

@@ -1,0 +1,126 @@
+"""What `@task` makes of a function.
+
+Sync and async are separate classes: with one, mypy gives `Any` when a signature holds `Any`.
+`self: Callable[Concatenate[...]]` is the one way to split off a first parameter that all checkers read.
+"""
+
+# ruff: noqa: E501
+# fmt: off
+
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Generator,
+    Iterable,
+)
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, overload
+
+from endturn.engine.preview import Preview
+from endturn.events import Event
+from endturn.tasks.task import Task
+from endturn_typing.options import ScopeOptions
+
+# Without the variance, ty will not take a function of `(text: str)` as a `TaskFunction[[str], ...]`.
+P = ParamSpec("P", contravariant=True)  # type: ignore[misc]
+Rest = ParamSpec("Rest")
+First = TypeVar("First")
+Rows_contra = TypeVar("Rows_contra", contravariant=True)
+R_co = TypeVar("R_co", covariant=True)
+Items_co = TypeVar("Items_co", covariant=True)
+
+class AnyTaskFunction(Generic[P, R_co]):
+    """A task function of any kind, with parameters `P` and result `R_co`."""
+
+    __name__: str
+    __qualname__: str
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> object: ...
+    def task(self, /, *args: P.args, **kwargs: P.kwargs) -> Task[R_co]:
+        """The call as a `Task` that has not run yet. Other tasks may stand in for its arguments."""
+    def preview(self, /, *args: P.args, **kwargs: P.kwargs) -> Preview:
+        """The instructions, prompt and tools that the call would send."""
+    def with_options(self, **options: Unpack[ScopeOptions]) -> Self:
+        """The same function, with these options on top of its own."""
+    def as_tool(self) -> Callable[P, Awaitable[object]]:
+        """A plain async function with the same signature, from which pydantic-ai makes a tool."""
+
+class Mapper(Generic[Rows_contra, P, R_co]):
+    """`map` or `imap`. As a method, ty would solve the row type from the rows and widen a `Literal`."""
+
+    def __call__(self, rows: Rows_contra, /, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
+
+class _Sync(AnyTaskFunction[P, R_co]):
+    def stream(self, /, *args: P.args, **kwargs: P.kwargs) -> Generator[Event]:
+        """Run the call and yield its events."""
+    @property
+    def map(self: Callable[Concatenate[First, Rest], object]) -> Mapper[Iterable[First], Rest, list[R_co]]:
+        """The result for each row, given as the first parameter, in order."""
+    @property
+    def imap(self: Callable[Concatenate[First, Rest], object]) -> Mapper[Iterable[First], Rest, Generator[Task[R_co]]]:
+        """Each row's finished `Task`, in order, lazily."""
+
+class _Async(AnyTaskFunction[P, R_co]):
+    def stream(self, /, *args: P.args, **kwargs: P.kwargs) -> AsyncGenerator[Event]:
+        """Run the call and yield its events."""
+    @property
+    def map(self: Callable[Concatenate[First, Rest], object]) -> Mapper[Iterable[First] | AsyncIterable[First], Rest, Coroutine[Any, Any, list[R_co]]]:
+        """The result for each row, given as the first parameter, in order."""
+    @property
+    def imap(self: Callable[Concatenate[First, Rest], object]) -> Mapper[Iterable[First] | AsyncIterable[First], Rest, AsyncGenerator[Task[R_co]]]:
+        """Each row's finished `Task`, in order, lazily."""
+
+class TaskFunction(_Sync[P, R_co]):
+    """A `def` task. `TaskFunction[[str], int]` takes a string and returns an int."""
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
+    @overload
+    def __get__(self, instance: None, owner: type | None = None, /) -> Self: ...
+    @overload
+    def __get__(self: Callable[Concatenate[First, Rest], object], instance: First, owner: type | None = None, /) -> TaskFunction[Rest, R_co]: ...
+    @overload
+    def __get__(self, instance: object, owner: type | None = None, /) -> Self: ...
+
+class AsyncTaskFunction(_Async[P, R_co]):
+    """An `async def` task. `R_co` is what awaiting a call gives."""
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, R_co]: ...
+    @overload
+    def __get__(self, instance: None, owner: type | None = None, /) -> Self: ...
+    @overload
+    def __get__(self: Callable[Concatenate[First, Rest], object], instance: First, owner: type | None = None, /) -> AsyncTaskFunction[Rest, R_co]: ...
+    @overload
+    def __get__(self, instance: object, owner: type | None = None, /) -> Self: ...
+
+class IteratorTaskFunction(_Sync[P, R_co], Generic[P, R_co, Items_co]):
+    """A `def` task whose call gives `Items_co` at once, which is not quite its task's result."""
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Items_co: ...
+    @overload
+    def __get__(self, instance: None, owner: type | None = None, /) -> Self: ...
+    @overload
+    def __get__(self: Callable[Concatenate[First, Rest], object], instance: First, owner: type | None = None, /) -> IteratorTaskFunction[Rest, R_co, Items_co]: ...
+    @overload
+    def __get__(self, instance: object, owner: type | None = None, /) -> Self: ...
+
+class AsyncIteratorTaskFunction(_Async[P, R_co], Generic[P, R_co, Items_co]):
+    """An `async def` task that returns an `AsyncIterator`. Its call gives `Items_co` at once."""
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Items_co: ...
+    @overload
+    def __get__(self, instance: None, owner: type | None = None, /) -> Self: ...
+    @overload
+    def __get__(self: Callable[Concatenate[First, Rest], object], instance: First, owner: type | None = None, /) -> AsyncIteratorTaskFunction[Rest, R_co, Items_co]: ...
+    @overload
+    def __get__(self, instance: object, owner: type | None = None, /) -> Self: ...
+
+class AsyncItems(AsyncIterator[R_co]):
+    """The items of an `AsyncIterator` task. `async for` works with or without `await` first."""
+
+    def __aiter__(self) -> Self: ...
+    def __anext__(self) -> Awaitable[R_co]: ...
+    def __await__(self) -> Generator[None, None, Self]: ...
+    def aclose(self) -> Awaitable[None]: ...
