@@ -50,9 +50,7 @@ def measure(model: str, intents: list[str], rows: list[tuple[str, str]]) -> None
     for intent in intents:
         print(f"{intent:50} {right[intent]:3} of {ROWS_PER_INTENT}")
     print(f"{right.total()} of {len(rows)} right ({right.total() / len(rows):.1%})")
-    print(
-        f"{seconds:.2f} s a row ({cpu_seconds:.2f} s of CPU), after {ready - started:.1f} s for the first call"
-    )
+    print(f"{seconds:.2f} s a row ({cpu_seconds:.2f} s of CPU); the first call took {ready - started:.1f} s")
 
 
 def main() -> None:

@@ -45,6 +45,8 @@ def test_extracts_a_model():
         datetime.date,
         uuid.UUID,
         tuple[int, bool],
+        Annotated[list[Person], Field(min_length=1, max_length=2)],
+        Person | None,
         Annotated[set[int], Field(max_length=3)],
         Annotated[dict[str, int], Field(max_length=2)],
         dict[Literal["age", "height"], int],

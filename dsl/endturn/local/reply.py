@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from pydantic_ai.messages import FinishReason
@@ -23,7 +23,6 @@ from endturn.local.schemas import (
     field_notes,
     in_object,
     is_free_text,
-    is_scalar,
     item_labels_of,
     labels_of,
     outline,
@@ -112,10 +111,10 @@ def _value(request: Request, tool: str, schema: Schema, decoder: Decoder) -> Ite
             decoder.start_row()
             yield from _value(row, tool, part(schema["properties"][key], schema), decoder)
         yield "}"
-    elif is_scalar(schema):
-        yield from _scalar(request, tool, schema, decoder)
-    else:
+    elif schema.get("type") == "object":
         yield from _json(request, tool, schema, decoder)
+    else:
+        yield from _json_in_object(request, tool, schema, decoder)
 
 
 def _prose(request: Request, tool: str | None, description: str, decoder: Decoder) -> Iterator[str]:
@@ -125,18 +124,25 @@ def _prose(request: Request, tool: str | None, description: str, decoder: Decode
     return decoder.write_text(decoder.read(turns), may_quote=tool is None or '"' in turns[-1].text)
 
 
-def _json(request: Request, tool: str, schema: Schema, decoder: Decoder) -> Iterator[str]:
+def _json(
+    request: Request, tool: str, schema: Schema, decoder: Decoder, show: Callable[[object], str] = as_json
+) -> Iterator[str]:
     form = f"Reply with JSON in this form:\n{outline(schema)}"
     if "| null" in form:
         form += "\nUse null for anything that the text does not give."
     rules = [schema.get("description", ""), form, "\n".join(field_notes(schema))]
-    return decoder.write_json(decoder.read(writing_turns(request, tool, rules, as_json)), schema)
+    return decoder.write_json(decoder.read(writing_turns(request, tool, rules, show)), schema)
 
 
-def _scalar(request: Request, tool: str, schema: Schema, decoder: Decoder) -> Iterator[str]:
-    """Written as the field of an object, since a model is not used to a lone JSON string or null."""
-    wrapped = "".join(_json(request, tool, in_object("answer", schema), decoder))
-    yield wrapped.removeprefix('{"answer": ').removesuffix("}")
+def _json_in_object(request: Request, tool: str, schema: Schema, decoder: Decoder) -> Iterator[str]:
+    """Has the value written as an object's field. Asked for a bare list, the model mostly gives `[]`."""
+    pieces = _json(request, tool, in_object("answer", schema), decoder, lambda v: as_json({"answer": v}))
+    to_skip, held = len('{"answer": '), ""
+    for piece in pieces:
+        text, to_skip = held + piece[to_skip:], max(0, to_skip - len(piece))
+        held = "}" if text.endswith("}") else ""  # it may be the object's own
+        if text := text.removesuffix(held):
+            yield text
 
 
 def _packed_rows(request: Request, schema: Schema) -> dict[str, Request]:

@@ -87,11 +87,6 @@ def is_free_text(schema: Schema) -> bool:
     return schema.get("type") == "string" and set(schema) <= {"type", "title", "description", *_DEFINITIONS}
 
 
-def is_scalar(schema: Schema) -> bool:
-    kinds = [part(branch, schema).get("type") for branch in _branches(schema) or [schema]]
-    return all(kind in ("string", "number", "integer", "boolean", "null") for kind in kinds)
-
-
 def in_object(name: str, schema: Schema) -> Schema:
     """The schema of an object whose only field has this schema."""
     field = {key: value for key, value in schema.items() if key not in _DEFINITIONS}
