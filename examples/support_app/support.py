@@ -1,4 +1,4 @@
-"""A help desk: it routes each ticket, looks up the order it names, and drafts a reply."""
+"""A help desk: it routes each ticket, gives it a subject, and looks up the order that it names."""
 
 import sys
 from dataclasses import dataclass
@@ -12,10 +12,11 @@ ORDERS = {1042: "shipped on Monday", 1043: "waiting for payment"}
 
 
 @dataclass
-class Answer:
+class Case:
     team: Team | None
     """`None` if a person has to read the ticket."""
-    reply: str
+    subject: str
+    order_status: str | None = None
 
 
 @task
@@ -29,17 +30,17 @@ def order_number(ticket: str) -> int | None:
 
 
 @task
-def draft_reply(ticket: str, order_status: str | None) -> str:
-    """You work in customer support. Answer the customer in one polite sentence, using the order status."""
+def subject_line(ticket: str, most_words: int = 8) -> str:
+    """Write a short subject line for this support ticket."""
 
 
-def answer(ticket: str) -> Answer:
+def open_case(ticket: str) -> Case:
     try:
         team = route(ticket)
         number = None if team == "technical" else order_number(ticket)
-        return Answer(team, draft_reply(ticket, ORDERS.get(number) if number else None))
+        return Case(team, subject_line(ticket), ORDERS.get(number) if number else None)
     except TaskFailed:
-        return Answer(None, "Thank you for writing. One of us will answer soon.")
+        return Case(None, ticket[:40])
 
 
 def queues(tickets: list[str]) -> dict[Team, list[str]]:
@@ -50,4 +51,4 @@ def queues(tickets: list[str]) -> dict[Team, list[str]]:
 
 
 if __name__ == "__main__":
-    print(answer(" ".join(sys.argv[1:]) or "My parcel has not arrived. Where is order 1042?"))
+    print(open_case(" ".join(sys.argv[1:]) or "My parcel has not arrived. Where is order 1042?"))

@@ -68,6 +68,11 @@ def odd_bytes() -> bytes:
     return b"\xff"
 
 
+@task
+async def endless() -> bool:
+    return await asyncio.Event().wait()
+
+
 def sync_tool(text: str) -> str:
     """A private-tool-description."""
     return leaf(text)
@@ -120,6 +125,8 @@ SCENARIOS = {
     ),
     "body error": (lambda: broken_body(TEXT), []),
     "tool error": (with_tool(broken_tool), calling("broken_tool")),
+    "skipped": (lambda: Task("A private-task.", allow_skip=True).run(), [{"tool": "Skipped"}]),
+    "cancelled": (lambda: asyncio.run(asyncio.wait_for(endless(), 0.2)), []),
     "odd result": (odd_bytes, []),
 }
 
@@ -214,6 +221,16 @@ def test_a_task_span_has_name_state_attempts_and_usage(traces):
         "endturn.usage.output_tokens": sum(each["gen_ai.usage.output_tokens"] for each in requests),
     }
     assert {each["gen_ai.request.model"] for each in requests} == {"mock"}
+
+
+@pytest.mark.parametrize(
+    ("scenario", "state", "attempts"), [("skipped", "skipped", 1), ("cancelled", "pending", 0)]
+)
+def test_a_skipped_or_cancelled_task_is_no_error(traces, scenario, state, attempts):
+    (span,) = named(traces["plain"][scenario], "task")
+    facts = span["attributes"]
+    assert (facts["endturn.task.state"], facts["endturn.task.attempts"]) == (state, attempts)
+    assert span["status"] == {"status_code": "UNSET"}
 
 
 def test_each_row_of_a_pack_counts_its_attempt(traces):

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 import pytest
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
 from pydantic import BaseModel
 from pydantic_ai import Agent as PlainAgent
 from pydantic_ai.models.fallback import FallbackModel
@@ -23,6 +25,7 @@ from endturn import (
     run,
     task,
 )
+from endturn.distributed import workers
 from endturn.testing import override
 from endturn.testing.harness import Harness
 
@@ -145,6 +148,18 @@ def test_fakes_hold_in_threads_of_both_kinds(fake_tasks):
     with Thread():
         assert pick("x") == "b"
     assert len(fake_tasks.calls(pick)) == 33
+
+
+def test_fakes_hold_in_a_fastapi_route(fake_tasks):
+    app = FastAPI()
+
+    @app.get("/")
+    async def index() -> int:
+        return await count("x")
+
+    fake_tasks.returns(count, 7)
+    with TestClient(app) as client:
+        assert client.get("/").json() == 7
 
 
 def test_a_faked_call_still_streams_its_start_and_end(fake_tasks):
@@ -291,3 +306,12 @@ def test_every_way_to_a_model_is_blocked(server, options):
         pick.with_options(**options).map(["x", "y"])
     assert harness.problems.take_report().startswith("pick: fake_tasks blocked a request")
     assert server.stats.requests == 0
+
+
+def test_no_task_is_sent_to_workers(postgres):
+    with Harness() as harness, workers(postgres.new_database()):
+        harness.fakes.returns(pick, "b")
+        assert pick.map(["x"]) == ["b"]
+        with pytest.raises(SetupError):
+            find("x")
+    assert harness.problems.take_report().startswith("find: it would run on a worker")

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Literal
 
 from endturn import task
-from endturn.testing import FakeTasks, override
+from endturn.testing import FakeTasks
 
 @task
 def pick(text: str) -> Literal["a", "b"]:
@@ -66,8 +66,6 @@ def test(fakes: FakeTasks, some_text: str) -> None:
     fakes.raises(count, ValueError)
     fakes.raises(count, "boom")  # error
     fakes.calls(numbers)[0]["text"]
-    override(model="test")
-    override(model=3)  # error
 """
 
 
