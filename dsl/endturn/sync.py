@@ -12,7 +12,7 @@ import os
 import sys
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, Generic, Protocol, TypeVar
@@ -124,22 +124,21 @@ class Background(Generic[T]):
 
     def cancel(self) -> None:
         """Cancel the coroutine, and give it time to leave its tasks in order."""
-        unwound = threading.Event()
 
-        def finished(task: asyncio.Task[T]) -> None:
-            if not task.cancelled():
-                task.exception()  # or asyncio logs it as never retrieved
-            unwound.set()
-
-        def cancel() -> None:
-            self._task.add_done_callback(finished)
+        async def cancel() -> None:
             self._task.cancel()
+            await asyncio.gather(self._task, return_exceptions=True)
 
-        # At exit the loop's thread is frozen, and the garbage collector may call us on that very thread.
-        if not sys.is_finalizing():
-            self._loop.call_soon_threadsafe(cancel)
-            if asyncio._get_running_loop() is not self._loop:
-                unwound.wait(_SECONDS_TO_UNWIND)
+        clean_up_on(self._loop, cancel)
+
+
+def clean_up_on(loop: asyncio.AbstractEventLoop, clean_up: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    """Run a clean-up on a background loop, and wait a while for it. Safe to call from a finaliser."""
+    # At exit the loop's thread is frozen, and the garbage collector may call us on that very thread.
+    if not sys.is_finalizing() and loop in _processes[-1].loops.values():
+        done = asyncio.run_coroutine_threadsafe(clean_up(), loop)
+        if asyncio._get_running_loop() is not loop:
+            wait([done], _SECONDS_TO_UNWIND)
 
 
 class Caller:

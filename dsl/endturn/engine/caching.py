@@ -48,7 +48,9 @@ async def answer_from_cache(conversation: Conversation, location: str, key: str)
     if stored is None:
         return False
     entry = json.loads(stored)
-    return await conversation.try_answer(entry["result"], entry.get("probabilities"))
+    # In a thread this becomes history, and so part of the next call's key: it must be as the model said it.
+    raw = conversation.task._type.with_indices(entry["result"], conversation.seat.by_name)
+    return await conversation.try_answer(raw, entry.get("probabilities"))
 
 
 async def keep_answer(conversation: Conversation, location: str, key: str) -> None:

@@ -209,9 +209,7 @@ class Conversation:
         """Settle a result from the cache or from a pack. If it is refused, nothing has changed."""
         arguments, offer = {"result": raw}, self.seat.offer
         if offer.mode == "tool":
-            part: ToolCallPart | TextPart = ToolCallPart(
-                offer.names[0], arguments, f"call_{len(self.history)}"
-            )
+            part: ToolCallPart | TextPart = ToolCallPart(offer.names[0], arguments)
         else:
             part = TextPart(json.dumps(arguments if len(offer.names) == 1 else {offer.names[0]: arguments}))
         response = ModelResponse([part], provider_details=odds and {"probabilities": {"result": odds}})

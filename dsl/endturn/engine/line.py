@@ -25,6 +25,7 @@ from endturn.usage import Usage
 
 _RETRIES = 2
 _RATE_LIMIT_PATIENCE = 4  # in a batch, 429s are the normal sign to slow down, so they get more tries
+_FIRST_WAIT = 0.5
 _LONGEST_WAIT = 60
 _UNTHROTTLED = nullcontext()
 
@@ -98,7 +99,7 @@ class Line:
     async def _waited(self, error: exceptions.ModelAPIError, failures: int, retries: int) -> bool:
         """Wait before the next try, or return `False` if there should be none."""
         status = getattr(error, "status_code", 0)
-        seconds = error.retry_after or min(0.5 * 2**failures, 8) * random.uniform(0.75, 1)
+        seconds = error.retry_after or min(_FIRST_WAIT * 2**failures, 8) * random.uniform(0.75, 1)
         if not _is_passing(error) or seconds > _LONGEST_WAIT:
             return False
         if self.throttle and (status == 429 or isinstance(error, exceptions.ModelRateLimitError)):

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import atexit
 import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -13,11 +16,12 @@ from pydantic_ai.exceptions import ModelConnectionError
 from pydantic_ai.models import Model
 
 from endturn.errors import SetupError
-from endturn.sync import ProcessLock, on_background_loop, unblocked_loop
+from endturn.sync import ProcessLock, clean_up_on, on_background_loop, unblocked_loop
 
 T = TypeVar("T")
 
 _SECONDS_TO_ANSWER = 3
+_LOOP_ENDED = "The event loop that held the connection has ended."
 _lock = ProcessLock()
 
 
@@ -25,6 +29,7 @@ class Tenants:
     """The models whose connections live on one loop. They are closed when it shuts down."""
 
     def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
         self.named: dict[object, Model] = {}
         self.closers: list[Callable[[], Awaitable[object]]] = []
         self.entered: WeakValueDictionary[int, Model] = WeakValueDictionary()
@@ -35,11 +40,14 @@ class Tenants:
         try:
             yield
         finally:
-            _tenants.pop(asyncio.get_running_loop(), None)
-            for close in self.closers:
+            if _tenants.pop(self._loop, None):
+                await self.close()
+
+    async def close(self) -> None:
+        leaving = [partial(model.__aexit__, None, None, None) for model in self.entered.values()]
+        for close in (*self.closers, *leaving):
+            with suppress(RuntimeError):  # the loop was closed without notice
                 await close()
-            for model in list(self.entered.values()):
-                await model.__aexit__(None, None, None)
 
     async def enter(self, model: Model) -> None:
         """Entering renews a client that was closed along with an earlier loop."""
@@ -54,12 +62,25 @@ _tenants: dict[asyncio.AbstractEventLoop, Tenants] = {}
 async def tenants() -> Tenants:
     loop = asyncio.get_running_loop()
     if (found := _tenants.get(loop)) is None:
-        for other in list(_tenants):
-            if other.is_closed():
-                _tenants.pop(other, None)
         found = _tenants[loop] = Tenants()
         await anext(found.watch)
+        for other in list(_tenants):
+            if other.is_closed() and (left := _tenants.pop(other, None)):
+                await left.close()
     return found
+
+
+@atexit.register
+def _close_at_exit() -> None:
+    """Or aiohttp prints a warning for each session that is still open."""
+    while _tenants:
+        loop, left = _tenants.popitem()
+        if loop.is_running():
+            clean_up_on(loop, left.close)
+        elif loop.is_closed():
+            asyncio.run(left.close())
+        else:
+            loop.run_until_complete(left.close())
 
 
 class Home:
@@ -91,7 +112,13 @@ class Home:
             nonlocal started
             started = True
             await (await tenants()).enter(model)
-            return await request()
+            try:
+                return await request()
+            except RuntimeError as error:
+                if str(error) != "Event loop is closed":
+                    raise
+                # A client that the user made kept a connection from an earlier loop. It has now dropped it.
+                raise ModelConnectionError(model.model_name, _LOOP_ENDED) from error
 
         if home is here:
             return await at_home()
@@ -113,7 +140,7 @@ class Home:
             answer.cancel()
         if not answer.cancelled():
             return answer.result()
-        raise ModelConnectionError(model.model_name, "The event loop that held the connection has ended.")
+        raise ModelConnectionError(model.model_name, _LOOP_ENDED)
 
 
 def on_loop(loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, T]) -> asyncio.Future[T]:

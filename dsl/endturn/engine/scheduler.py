@@ -21,6 +21,7 @@ class Scheduler:
 
     def __init__(self, run: Run, concurrency: int, stops_early: bool = False) -> None:
         self.run = run
+        self.loop = asyncio.get_running_loop()
         self.on_finish: Callable[[Task[Any]], object] | None = None
         self._concurrency, self._stops_early = concurrency, stops_early
         self._context = contextvars.copy_context()
@@ -101,7 +102,7 @@ class Scheduler:
     async def wait(self, task: Task[Any] | None = None) -> None:
         """Wait for one task, or for all. It also returns when nothing more will run."""
         if self._running and not self._fatal and (task is None or self.holds(task)):
-            self._awaited = task, asyncio.get_running_loop().create_future()
+            self._awaited = task, self.loop.create_future()
             await self._awaited[1]
         if self._fatal:
             raise self._fatal

@@ -49,7 +49,7 @@ def model_choice(settings: Settings, actor: Actor) -> ModelChoice:
 
 def take_seat(task: Task[Any], actor: Actor, static: str, by_name: bool, mode: Mode) -> Seat:
     settings = task._settings
-    endings = task._endings()
+    endings: list[Any] = task._endings()
     tools: Sequence[Any] = ()
     told = [static]
     if actor is not _NOBODY or settings.tools or settings.memories:

@@ -6,6 +6,7 @@ import dis
 import linecache
 import re
 from contextvars import ContextVar
+from itertools import pairwise
 from types import CodeType
 from typing import Any, NoReturn
 
@@ -55,16 +56,17 @@ def is_empty(code: CodeType) -> bool:
 
 
 def starts_with_f_string(code: CodeType) -> bool:
-    previous = None
-    for step in dis.get_instructions(code):
-        if step.opname == "POP_TOP" and previous and previous.opname != "RETURN_GENERATOR":
-            return previous.opname.startswith(_FORMATTING)
-        if step.opname.startswith(("STORE_", "RETURN_VALUE", "RETURN_CONST", "RAISE_", "POP_JUMP")):
+    steps = [step for step in dis.get_instructions(code) if step.opname not in _SETTING_UP - {"POP_TOP"}]
+    steps = steps[1:] if steps[0].opname == "POP_TOP" else steps  # a coroutine starts with one
+    for step, following in pairwise(steps):
+        if following.opname == "POP_TOP":
+            # One with no fields compiles to a plain string, yet is no docstring either.
+            return step.opname.startswith(_FORMATTING) or (step.opname == "LOAD_CONST" and step is steps[0])
+        if step.opname.startswith(("STORE_", "RETURN_", "RAISE_", "POP_JUMP")):
             break
-        previous = step
-    # One with no fields is compiled away, and leaves only its line behind.
-    steps = [step for step in dis.get_instructions(code) if step.opname not in _SETTING_UP - {"NOP"}]
-    return steps[0].argval is None and bool(_F_STRING.match(_source_at(code, steps[0])))
+    # Later Pythons drop such a string, and leave only its line behind.
+    lines = (line for _, _, line in code.co_lines() if line and line > code.co_firstlineno)
+    return bool(_F_STRING.match(linecache.getline(code.co_filename, next(lines, 0))))
 
 
 def _source_at(code: CodeType, step: dis.Instruction) -> str:

@@ -110,7 +110,7 @@ class FunctionTask(Task[Any]):
     async def _run_body(self, offload: Offload, handlers: tuple[Handler, ...]) -> None:
         if not self.definition.has_body or self._asked is not None:
             return
-        bound = inspect.BoundArguments(self.definition.signature, {**self._hidden, **self.arguments})  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self.definition.signature, {**self._hidden, **self.arguments})
         call = partial(self.definition.function, *bound.args, **bound.kwargs)
         token = in_body.set(True)
         try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from types import FrameType, SimpleNamespace
 from typing import TYPE_CHECKING, Any, get_type_hints
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any, get_type_hints
 from endturn.errors import TaskDefinitionError
 from endturn.functions import body
 from endturn.placeholders import Placeholder, parse_placeholders
-from endturn.results.annotations import members_of, type_name
+from endturn.results.annotations import refuse_vague, type_name
 
 if TYPE_CHECKING:
     from endturn.results.result_type import ResultType
@@ -32,9 +33,8 @@ class Definition:
         self.signature = inspect.signature(inner)
         self.is_async = inspect.iscoroutinefunction(inner) or inspect.iscoroutinefunction(function)
         owner = inner.__qualname__.rpartition(".")[0]
-        first = (
-            next(iter(self.signature.parameters), None) if not owner.endswith("<locals>") and owner else None
-        )
+        in_class = owner and not owner.endswith("<locals>")
+        first = next(iter(self.signature.parameters), None) if in_class else None
         self.takes_self = first == "self"
         if first == "cls":
             raise self.refusal("a task cannot be a classmethod. Make it a staticmethod or a method.")
@@ -47,22 +47,21 @@ class Definition:
         for each in self.placeholders.values():
             if each.parameter not in self.signature.parameters:
                 raise self.refusal(
-                    f"{{{each.path}}} in its instructions is no parameter. Use one of "
-                    f"{', '.join(self.signature.parameters) or 'none'}, or write {{{{{each.path}}}}} for text."
+                    f"{{{each.path}}} in its instructions is no parameter of {self._outline()}. "
+                    f"Name one, or write {{{{{each.path}}}}} to keep the braces as text."
                 )
 
         # Local names as they are now, and the frames in which more may be defined before the first use.
         self._frames = _defining_frames(inner) if owner else []
         self._locals = _locals_of(self._frames)
-        if not isinstance(self.signature.return_annotation, str):
-            self._refuse_any(self.signature.return_annotation)
+        try:
+            with suppress(NameError):  # an alias of something further down
+                refuse_vague(self.signature.return_annotation)
+        except TaskDefinitionError as error:
+            raise self.refusal(str(error)) from None
 
     def refusal(self, reason: str) -> TaskDefinitionError:
         return TaskDefinitionError(f"{self.inner.__qualname__}: {reason}")
-
-    def _refuse_any(self, annotation: Any) -> None:
-        if annotation is Any or type(annotation).__name__ == "TypeVar":
-            raise self.refusal(f"the result type {type_name(annotation)} says nothing. Name a real type.")
 
     def _read_instructions(self, given: str | None) -> list[str | Placeholder]:
         docstring = inspect.cleandoc(self.function.__doc__ or self.inner.__doc__ or "")
@@ -78,7 +77,7 @@ class Definition:
         """The signature without defaults, which are sent as arguments and may be secrets."""
 
         def shown(annotation: Any) -> str:
-            return annotation if isinstance(annotation, str) else type_name(members_of(annotation)[0][0])
+            return annotation if isinstance(annotation, str) else type_name(annotation)
 
         parameters = list(self.signature.parameters.values())[self.takes_self :]
         listed = (

@@ -130,7 +130,7 @@ class TaskFunction:
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         if self._original is None:
-            return self.definition.inner.__qualname__
+            return str(self.definition.inner.__qualname__)
         return _restore, (self._original, self._layers[1:], self._bound)
 
     def __repr__(self) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import sys
 import time
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Coroutine, Generator, Iterable, Sized
@@ -15,7 +14,7 @@ from endturn.errors import MapError
 from endturn.functions.definition import Definition
 from endturn.functions.progress import Progress
 from endturn.options import Settings
-from endturn.sync import run_sync
+from endturn.sync import clean_up_on, run_sync
 from endturn.tasks.graph import unfinished
 from endturn.tasks.task import Task
 
@@ -39,7 +38,8 @@ class MapRun:
             )
         if not (definition.is_async or isinstance(rows, Iterable)):
             raise definition.refusal("only an `async def` task can map an async iterable.")
-        self._name, self._settings, self._make, self._rows = definition.name, settings, make, rows
+        self._name, self._settings, self._make = definition.name, settings, make
+        self._rows: Any = rows
         self._progress = Progress(definition.name, len(rows) if isinstance(rows, Sized) else None, settings)
         self._scheduler: Scheduler | None = None
         self._window: deque[Task[Any]] = deque()
@@ -51,7 +51,7 @@ class MapRun:
     async def _start(self, tasks: list[Task[Any]]) -> Scheduler:
         if self._scheduler is None:
             thread = self._settings.thread
-            run = Run(history=thread and (thread, await thread.get_messages_async()))
+            run = Run(history=(thread, await thread.get_messages_async()) if thread else None)
             self._scheduler = Scheduler(run, self._settings.concurrency, stops_early=True)
             self._scheduler.on_finish = self._progress.advance
         self._progress.watch(tasks)
@@ -112,8 +112,8 @@ class MapRun:
             while (finished := run_sync(self._advance(self._read(rows)))) is not None:
                 yield from finished
         finally:
-            if not sys.is_finalizing():
-                run_sync(self._close())
+            if self._scheduler is not None:
+                clean_up_on(self._scheduler.loop, self._close)
 
     async def tasks_async(self) -> AsyncGenerator[Task[Any], None]:
         rows = iter(self._rows) if isinstance(self._rows, Iterable) else aiter(self._rows)

@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar
 from endturn import scope
 from endturn.errors import TaskDefinitionError
 from endturn.options import checked
+from endturn.results.annotations import refuse_vague
 from endturn.results.classifier import Items, as_classifier, is_label_collection
 from endturn.results.labels import Labels
 from endturn.sync import run_sync
@@ -41,8 +42,6 @@ def _job(name: str, what: str, result_type: Any, data: dict[str, Any], options: 
 
 
 def _list_of(target: Any) -> Any:
-    from endturn.results.adapters import refuse_vague
-
     if isinstance(target, str) or is_label_collection(target):
         raise TaskDefinitionError(
             "the target is a type. Describe it in instructions=, or use classify for labels."
@@ -89,7 +88,7 @@ def _generate(target: Any, n: int = 1, **options: Any) -> Task[Any]:
 
     if type(n) is not int or n < 1:
         raise TaskDefinitionError(f"generate(n=) takes a whole number from 1 up, not {n!r}.")
-    exactly = Annotated[_list_of(target), Len(n, n), Items]
+    exactly: Any = Annotated[_list_of(target), Len(n, n), Items]
     return _job("generate", f"Make up {n} varied, realistic examples.", exactly, {}, options)
 
 

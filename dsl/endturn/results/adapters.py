@@ -14,7 +14,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import CoreSchema
 
 from endturn.errors import TaskDefinitionError
-from endturn.results.annotations import children, fields_of, members_of, peel, type_name, walk
+from endturn.results.annotations import children, fields_of, type_name, walk
 
 Schema = dict[str, Any]
 
@@ -27,27 +27,6 @@ class _WithoutTitles(GenerateJsonSchema):
 
     def sort(self, value: Any, parent_key: str | None = None) -> Any:
         return value
-
-
-def refuse_vague(annotation: Any) -> None:
-    """Refuse a result type that promises the caller nothing. Cheap enough to run at decoration."""
-    if any(member is Any or member is object for member in members_of(annotation)[0]):
-        raise TaskDefinitionError(f"the result type {type_name(annotation)} says nothing. Name a real type.")
-    if variable := _free_variable(annotation):
-        raise TaskDefinitionError(
-            f"the result type holds the type variable {variable}, which has no value at run time. "
-            "Name a real type, or pass one as Task(result_type=...)."
-        )
-
-
-def _free_variable(annotation: Any) -> str | None:
-    annotation, _ = peel(annotation)
-    if isinstance(annotation, typing.TypeVar):
-        return annotation.__name__
-    generic = getattr(annotation, "__pydantic_generic_metadata__", None)
-    arguments = generic["args"] if generic else get_args(annotation)
-    inner = (argument for argument in arguments if not hasattr(argument, "__value__"))  # may be recursive
-    return next(filter(None, map(_free_variable, inner)), None)
 
 
 def compile_type(annotation: Any, namespace: Mapping[str, Any]) -> tuple[TypeAdapter[Any], Schema]:

@@ -15,6 +15,8 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from typing_extensions import TypeAliasType, get_type_hints, is_typeddict
 
+from endturn.errors import TaskDefinitionError
+
 _ALIAS_TYPES = (TypeAliasType, getattr(typing, "TypeAliasType", TypeAliasType))
 
 
@@ -41,6 +43,27 @@ def members_of(annotation: Any) -> tuple[list[Any], bool]:
     return members, bool(metadata) or any(annotated for _, annotated in nested)
 
 
+def refuse_vague(annotation: Any) -> None:
+    """Refuse a result type that promises the caller nothing. Cheap enough to run at decoration."""
+    if any(member is Any or member is object for member in members_of(annotation)[0]):
+        raise TaskDefinitionError(f"the result type {type_name(annotation)} says nothing. Name a real type.")
+    if variable := _free_variable(annotation):
+        raise TaskDefinitionError(
+            f"the result type holds the type variable {variable}, which has no value at run time. "
+            "Name a real type, or pass one as Task(result_type=...)."
+        )
+
+
+def _free_variable(annotation: Any) -> str | None:
+    annotation, _ = peel(annotation)
+    if isinstance(annotation, typing.TypeVar):
+        return annotation.__name__
+    generic = getattr(annotation, "__pydantic_generic_metadata__", None)
+    arguments = generic["parameters"] if generic else get_args(annotation)
+    inner = (argument for argument in arguments if not hasattr(argument, "__value__"))  # may be recursive
+    return next(filter(None, map(_free_variable, inner)), None)
+
+
 def admits_none(annotation: Any, depth: int = 0) -> bool:
     """Whether `None` fits the annotation, or the items `depth` containers down in it."""
     for member in members_of(annotation)[0]:
@@ -59,11 +82,12 @@ def admits_none(annotation: Any, depth: int = 0) -> bool:
 def children(annotation: Any, namespace: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """The types directly inside a type, each with its step in a field path."""
     inner, _ = peel(annotation)
-    origin = get_origin(inner)
+    origin: Any = get_origin(inner)
     if inner is not annotation:
         yield "", inner
     elif origin is not Literal:
-        for argument in get_args(inner):
+        arguments: tuple[Any, ...] = get_args(inner)
+        for argument in arguments:
             if argument is not ... and not isinstance(argument, list):
                 yield ("" if origin in (Union, UnionType) else "[]"), argument
         for name, field in fields_of(origin or inner, namespace).items():

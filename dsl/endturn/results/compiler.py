@@ -7,8 +7,7 @@ from types import NoneType
 from typing import Any, get_args, get_origin
 
 from endturn.errors import TaskDefinitionError
-from endturn.results.adapters import refuse_vague
-from endturn.results.annotations import peel, type_name
+from endturn.results.annotations import peel, refuse_vague, type_name
 from endturn.results.classifier import find_classifier, is_label_collection
 from endturn.results.label_type import LabelType
 from endturn.results.labels import Labels

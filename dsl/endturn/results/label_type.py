@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from enum import Enum
 from typing import Any, Literal
 
@@ -161,24 +161,29 @@ class LabelType(ResultType):
                 return index
         raise ValueError(f"{one_line(repr(value), 100)} is not one of {one_line(str(self), 300)}.")
 
-    def without_indices(self, raw: Any, by_name: bool) -> Any:
-        if raw is None:
+    def _each(self, chosen: Any, convert: Callable[[Any], Any]) -> Any:
+        if chosen is None and self._optional:
             return None
-        indices, names = self._indices(raw, by_name), self.labels.names
-        return [name_as_text(names[i]) for i in indices] if self.labels.many else name_as_text(names[indices])
+        return [convert(each) for each in chosen] if self.labels.many else convert(chosen)
+
+    def without_indices(self, raw: Any, by_name: bool) -> Any:
+        indices = None if raw is None and self._optional else self._indices(raw, by_name)
+        return self._each(indices, self.labels.names.__getitem__)
+
+    def with_indices(self, stored: Any, by_name: bool) -> Any:
+        if by_name or self._always_by_name:
+            return stored
+        return self._each(stored, lambda name: self._index_of_name.get(name_as_text(name)))
 
     def as_data(self, value: Any) -> Any:
-        if value is None:
-            return None
-        names = self.labels.names
-        return [names[self._position(v)] for v in value] if self.labels.many else names[self._position(value)]
+        return self._each(value, lambda label: self.labels.names[self._position(label)])
 
     def probabilities(self, by_key: Mapping[str, float]) -> dict[Any, float] | None:
         found: dict[Any, float] = {}
         for key, probability in by_key.items():
             if (index := self._index_of_name.get(key)) is not None:
                 label = self.labels.labels[index]
-                found[label if type(label).__hash__ else key] = probability
+                found[label if isinstance(label, Hashable) else key] = probability
             elif key == "null" and self._optional:
                 found[None] = probability
         return found or None

@@ -71,6 +71,10 @@ class ResultType:
         """A raw answer in a form that `decode` reads the same whatever the order of labels."""
         return raw
 
+    def with_indices(self, stored: Any, by_name: bool) -> Any:
+        """The reverse of `without_indices`."""
+        return stored
+
     def present(self, value: Any) -> Any:
         """A stored value as the caller gets it."""
         return value

@@ -17,7 +17,7 @@ from sqlalchemy import URL, Connection, Engine, StaticPool, create_engine, inspe
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from endturn.errors import SetupError
-from endturn.store.schema import FORMAT_VERSION, format_table, metadata
+from endturn.store.schema import FORMAT_VERSION, FULL_TEXT_INDEX, format_table, metadata
 from endturn.sync import ProcessLock, after_fork
 from endturn.text import one_line
 
@@ -69,6 +69,8 @@ class Database:
             if self._path and not self._path.exists():
                 self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self._path.touch(mode=0o600)
+            elif self._path and self._path.stat().st_size == 1:  # SQLite would take it for empty
+                raise OSError("file is not a database")
             arguments = {"timeout": _SECONDS_TO_WAIT_FOR_LOCK, "check_same_thread": False}
             engine = create_engine(self._url, poolclass=StaticPool, connect_args=arguments)
         else:
@@ -103,6 +105,8 @@ class Database:
             raise SetupError(f"{self.name} is a database, but no endturn store. Choose another file.")
         else:
             metadata.create_all(connection)
+            for statement in FULL_TEXT_INDEX[connection.dialect.name]:
+                connection.exec_driver_sql(statement)
             connection.execute(format_table.insert().values(version=FORMAT_VERSION))
         connection.commit()
 

@@ -1,6 +1,6 @@
 """The tables of a store. A change here needs a new `FORMAT_VERSION` and a migration."""
 
-from sqlalchemy import DDL, BigInteger, Column, Integer, MetaData, Table, Text, event
+from sqlalchemy import BigInteger, Column, Integer, MetaData, Table, Text
 
 FORMAT_VERSION = 1
 
@@ -42,7 +42,7 @@ memories = Table(
     sqlite_autoincrement=True,  # or a deleted memory's id would be given to the next one
 )
 
-_FULL_TEXT_INDEX = {
+FULL_TEXT_INDEX = {
     "sqlite": [
         "CREATE VIRTUAL TABLE endturn_memory_words USING fts5("
         "words, content=endturn_memories, content_rowid=id, tokenize=porter)",
@@ -56,7 +56,3 @@ _FULL_TEXT_INDEX = {
         "CREATE INDEX endturn_memory_words ON endturn_memories USING gin (to_tsvector('english', words))"
     ],
 }
-
-for _dialect, _statements in _FULL_TEXT_INDEX.items():
-    for _statement in _statements:
-        event.listen(memories, "after_create", DDL(_statement).execute_if(dialect=_dialect))

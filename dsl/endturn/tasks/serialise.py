@@ -22,7 +22,8 @@ _ELEMENTS = "task|instructions|context|parent|earlier-tasks|memories|result-type
 # Escaping them all would change what the model copies out of code and HTML.
 _DANGEROUS = re.compile(rf"<(?=[|｜]|\s*+/?\s*+(?:{_ELEMENTS})\b)", re.IGNORECASE)
 
-_to_json = SchemaSerializer(core_schema.any_schema(), {"ser_json_inf_nan": "constants"}).to_json
+_serializer = SchemaSerializer(core_schema.any_schema(), {"ser_json_inf_nan": "constants"})
+_to_json = _serializer.to_json
 
 
 def guard_text(text: str) -> str:
@@ -33,12 +34,12 @@ def guard_json(text: str) -> str:
     return _DANGEROUS.sub(r"\\u003c", text)
 
 
-class Serialiser:
+class Serialiser(Walk):
     """Serialises the values of one prompt, and collects their media as attachments."""
 
     def __init__(self) -> None:
         self.attachments: list[UserContent] = []
-        self._walk = Walk(self._simplify)
+        super().__init__(self._simplify)
 
     def as_object(self, values: Mapping[str, Any]) -> str:
         fields = (f"{self.as_json(name, str(name))}:{self.as_json(name, v)}" for name, v in values.items())
@@ -51,8 +52,8 @@ class Serialiser:
 
     def as_json(self, name: str, value: Any) -> str:
         try:
-            value = self._walk(value)
-            if self._walk.characters > MAX_CHARACTERS:
+            value = self(value)
+            if self.characters > MAX_CHARACTERS:
                 raise TooLarge(f"the arguments hold more than {MAX_CHARACTERS:,} characters")
             return guard_json(_to_json(value, warnings=False, fallback=_from_data_frame).decode())
         except TooLarge as error:
@@ -68,11 +69,22 @@ class Serialiser:
             self.attachments.append(value)
             return f"(attachment {len(self.attachments)})"
         if isinstance(value, set | frozenset):
-            items = self._walk(list(value), depth)
+            items = self(list(value), depth)
             return sorted(items, key=lambda item: _to_json(item, warnings=False))
         if isinstance(value, Iterator):
             raise ValueError(f"reading a {type(value).__name__} would use it up, so make it a list")
         return value
+
+    def _record(self, value: Any, names: list[str], depth: int) -> Any:
+        before = len(self.attachments)
+        new = super()._record(value, names, depth)
+        if len(self.attachments) == before:
+            return new
+        # A field that is declared as media cannot serialise the text that now stands in for it.
+        changed = {
+            name: getattr(new, name) for name in names if getattr(new, name) is not getattr(value, name)
+        }
+        return changed | _serializer.to_python(value, mode="json", exclude=set(changed))
 
 
 def _from_data_frame(value: Any) -> Any:

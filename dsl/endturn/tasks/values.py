@@ -41,6 +41,8 @@ class Walk:
             if type(value) is str:
                 self.characters += len(value)
             return value
+        if isinstance(value, str | bytes):
+            self.characters += len(value)
         if depth > MAX_NESTING:
             raise TooLarge(f"it contains itself, or is nested more than {MAX_NESTING} deep")
         replaced = self._replace(value, depth)
@@ -53,9 +55,12 @@ class Walk:
             items = self._children(list(value.values()), depth)
             return value if items is None else _with_entries(value, dict(zip(value, items, strict=True)))
         if names := _field_names(value):
-            items = self._children([getattr(value, name, None) for name in names], depth)
-            return value if items is None else _with_fields(value, dict(zip(names, items, strict=True)))
+            return self._record(value, names, depth)
         return value
+
+    def _record(self, value: Any, names: list[str], depth: int) -> Any:
+        items = self._children([getattr(value, name, None) for name in names], depth)
+        return value if items is None else _with_fields(value, dict(zip(names, items, strict=True)))
 
     def _children(self, old: list[Any], depth: int) -> list[Any] | None:
         self.values += len(old)

@@ -1,0 +1,165 @@
+import json
+import socket
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import Any, Generic, NamedTuple, NotRequired, TypedDict, TypeVar
+
+import pytest
+from pydantic import BaseModel, ConfigDict, Field
+from typing_extensions import TypeAliasType
+
+from endturn import InvalidResult, Task, TaskDefinitionError
+from tests.fakes import Fake, answering, raw
+
+T = TypeVar("T")
+
+
+@dataclass
+class Point:
+    x: int
+    y: int
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(strict=True)
+    day: date
+    pair: tuple[int, str]
+
+
+class Aliased(BaseModel):
+    full_name: str = Field(alias="fullName")
+
+
+class Partial(TypedDict, total=False):
+    a: int
+    b: int
+
+
+class Branch(TypedDict):
+    name: str
+    twigs: NotRequired[list["Branch"]]
+
+
+class Wrapped(TypedDict, Generic[T]):
+    items: list[T]
+
+
+@dataclass
+class HoldsTypedDict:
+    inner: Partial
+
+
+class Tree(BaseModel):
+    children: list["Tree"] = []
+
+
+class Box(BaseModel, Generic[T]):
+    item: T
+
+
+class Pair(NamedTuple):
+    left: int
+    right: list[int]
+
+
+@dataclass
+class Server:
+    connections: list[socket.socket]
+
+
+class Job(BaseModel):
+    hook: Callable[[], None]
+
+
+Either = TypeAliasType("Either", int | Point)
+
+CASES = [
+    (None, None, None),
+    (int | None, None, None),
+    (Decimal, "19.90", Decimal("19.90")),
+    (date, "2027-01-02", date(2027, 1, 2)),
+    (set[str], ["a", "b"], {"a", "b"}),
+    (tuple[int, str], [1, "a"], (1, "a")),
+    (dict[str, int], {"a": 1}, {"a": 1}),
+    (dict[str, Any], {"a": "[1]"}, {"a": "[1]"}),
+    (Point, {"x": 1, "y": 2}, Point(1, 2)),
+    (Strict, {"day": "2027-01-02", "pair": [1, "a"]}, Strict(day=date(2027, 1, 2), pair=(1, "a"))),
+    (Aliased, {"fullName": "A"}, Aliased(fullName="A")),
+    (Partial, {"a": 1}, {"a": 1}),
+    (Branch, {"name": "a", "twigs": [{"name": "b"}]}, {"name": "a", "twigs": [{"name": "b"}]}),
+    (Wrapped[date], {"items": ["2027-01-02"]}, {"items": [date(2027, 1, 2)]}),
+    (list[HoldsTypedDict], [{"inner": {}}], [HoldsTypedDict({})]),
+    (Tree, {"children": [{"children": []}]}, Tree(children=[Tree()])),
+    (Box[Point], {"item": {"x": 1, "y": 2}}, Box[Point](item=Point(1, 2))),
+    (Either, {"x": 1, "y": 2}, Point(1, 2)),
+    # Containers sent as strings
+    (list[int], "[1, 2]", [1, 2]),
+    (str, "[1, 2]", "[1, 2]"),
+    (str | list[int], "[1, 2]", "[1, 2]"),
+    (list[Point], ['{"x": 1, "y": 2}'], [Point(1, 2)]),
+    (dict[str, list[str]] | None, json.dumps({"a": '["[1]"]'}), {"a": ["[1]"]}),
+    (Pair, [1, "[2]"], Pair(1, [2])),
+    (Tree, {"children": '[{"children": "[]"}]'}, Tree(children=[Tree()])),
+]
+
+
+@pytest.mark.parametrize("tools", [[], [lambda: 1]], ids=["direct", "agent"])
+@pytest.mark.parametrize(("result_type", "answer", "expected"), CASES)
+def test_a_json_answer_becomes_the_python_value(result_type, answer, expected, tools):
+    result = Task("Do it.", result_type, model=answering(answer), retries=0, tools=tools).run()
+    assert (result, type(result)) == (expected, type(expected))
+
+
+@pytest.mark.parametrize(
+    ("result_type", "arguments"),
+    [
+        (int, '{"result": null}'),
+        (None, '{"result": 0}'),
+        (int | None, "{}"),
+        (float, '{"result": NaN}'),
+        (list[int], '{"result": "[1, 2"}'),
+        (list[int], '{"result": [1, 2'),
+        (str, '{"result": "\\ud800"}'),
+        (Tree, '{"result":' + '{"children":[' * 5000 + "]}" * 5000 + "}"),
+        (Wrapped[date], '{"result": {"items": ["soon"]}}'),
+    ],
+    ids=range(9),
+)
+def test_an_answer_of_another_type_is_refused(result_type, arguments):
+    with pytest.raises(InvalidResult):
+        Task("Do it.", result_type, model=Fake(raw(arguments)), retries=1).run()
+
+
+@pytest.mark.parametrize(
+    ("result_type", "says"),
+    [
+        (Any, "says nothing"),
+        (Any | None, "says nothing"),
+        (list[T], "type variable T"),
+        (Box[T], "type variable T"),
+        (Server, r"result\.connections\[\] is socket"),
+        (list[Job], r"result\[\]\.hook is Callable"),
+        (Iterable[int], "Use list"),
+        ("int", "is the string 'int'"),
+        (5, "no JSON schema|not a type"),
+    ],
+)
+def test_an_unusable_type_is_refused_with_its_path(result_type, says):
+    with pytest.raises(TaskDefinitionError, match=says):
+        Task("Do it.", result_type)
+
+
+def test_a_type_is_compiled_once():
+    model = answering({"x": 1, "y": 2})
+    tasks = [Task("Do it.", Point, model=model) for _ in range(2)]
+    assert tasks[0]._type is tasks[1]._type
+
+
+def test_a_dict_is_not_sent_as_a_strict_schema(server):
+    server.reset(default={"value": {"result": {"a": 1}}})
+    assert Task("Count.", dict[str, int]).run() == {"a": 1}
+    function = json.loads(server.records[0]["body"])["tools"][0]["function"]
+    assert not function.get("strict")
+    assert function["parameters"]["properties"]["result"]["additionalProperties"] == {"type": "integer"}
