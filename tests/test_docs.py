@@ -1,0 +1,105 @@
+import csv
+import io
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RUN_BY_THEIR_OWN_TESTS = {"testing.md", "distributed.md"}
+SMALL_MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def code_of(page):
+    return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE))
+
+
+def run(script, *arguments, folder):
+    return subprocess.run([sys.executable, script, *arguments], cwd=folder, capture_output=True, text=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if code_of(p) and p.name not in RUN_BY_THEIR_OWN_TESTS], ids=lambda p: p.name
+)
+def test_the_examples_of_a_page_run(page, server, tmp_path, monkeypatch):
+    if page.name == "embedded-model.md":
+        monkeypatch.setenv("ENDTURN_MODEL", SMALL_MODEL)
+    if page.name == "agents.md":
+        server.reset(script=["ok"] * 3 + [{"value": {"result": [{"id": 1, "instructions": "Cook."}]}}])
+    (script := tmp_path / "page.py").write_text(code_of(page))
+    done = run(script, folder=tmp_path)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_api_reference_is_current():
+    maker = runpy.run_path(str(ROOT / "docs" / "make_api.py"))
+    assert maker["PAGE"].read_text() == maker["render"](), "run: python docs/make_api.py"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "script", "prints"),
+    [
+        ("pipeline", [], "flowchart TD"),
+        ("tool_use", [{"tool": "units", "value": {"product": "kettle"}}], "(looking up 'kettle')"),
+        ("streaming", [], "Ingredient(name="),
+        ("team", [{"tool": "Delegate"}], "Billing: "),
+        ("planning", [{"value": {"result": [{"id": 1, "instructions": "Name it."}]}}], "Name it.\n  -> "),
+    ],
+)
+def test_an_example_runs(name, script, prints, server, tmp_path):
+    server.reset(script=script)
+    done = run(ROOT / "examples" / f"{name}.py", folder=tmp_path)
+    assert prints in done.stdout, done.stderr
+
+
+@pytest.mark.slow
+def test_the_quickstart_runs_on_a_real_model(tmp_path, monkeypatch):
+    monkeypatch.setenv("ENDTURN_MODEL", SMALL_MODEL)
+    done = run(ROOT / "examples" / "quickstart.py", folder=tmp_path)
+    assert re.fullmatch(r"('[a-z ]+' +<- .*\n){3}Order\(customer=.*quantity=\d+, city=.*\)\n", done.stdout), (
+        done.stderr
+    )
+
+
+def label(path, folder):
+    return run(ROOT / "examples" / "label_csv.py", path, "text", "billing", "delivery", folder=folder)
+
+
+@pytest.mark.slow
+def test_the_csv_example_reads_ordinary_variants_alike(server, tmp_path):
+    clean = label(ROOT / "examples" / "tickets.csv", tmp_path).stdout
+    rows = list(csv.reader(io.StringIO(clean)))
+    assert (rows[0], len(rows), server.stats.requests) == (["id", "text", "label"], 7, 6)
+    for separator, ending, encoding in ((";", "\r\n", "utf-8-sig"), ("\t", "\n\n", "utf-8")):
+        with (path := tmp_path / "variant.csv").open("w", encoding=encoding, newline="") as file:
+            csv.writer(file, delimiter=separator, lineterminator=ending).writerows(
+                [*(r[:2] for r in rows), ["", ""]]
+            )
+        assert label(path, tmp_path).stdout == clean
+    assert server.stats.requests == 6  # the same texts were read, so all came from the cache
+
+
+@pytest.mark.parametrize(
+    ("content", "says"),
+    [(b"id,body\n1,x", "no column named 'text'"), (b"text\na,b", "line 2"), (b"text\ncaf\xe9", "UTF-8")],
+)
+def test_the_csv_example_names_what_it_cannot_read(content, says, tmp_path):
+    (path := tmp_path / "bad.csv").write_bytes(content)
+    done = label(path, tmp_path)
+    assert (done.returncode, says in done.stderr, done.stderr.count("\n")) == (1, True, 1)
