@@ -2,13 +2,8 @@
 
 import re
 import sys
-import zlib
-from pathlib import Path
 
 _OLDEST, _FIRST_UNSUPPORTED = (2, 4), (3, 0)
-
-# mypy drops its cache when this changes. By itself it would notice a change to this one file only.
-__version__ = str(zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))))
 
 
 def plugin(version: str) -> type:

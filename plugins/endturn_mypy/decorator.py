@@ -24,7 +24,7 @@ def check(dependencies: Dependencies, ctx: FunctionSigContext | MethodSigContext
         # Not by the argument's type, which a decorator below `@task` may have replaced.
         function = _function_under(checker.tree.defs, ctx.context)
         if function is not None:
-            bodies.allow_empty(checker, function)
+            bodies.allow_empty(checker, function, ctx.context)
             if is_reporting(checker):
                 _check_definition(Site(checker, function, dependencies), function, ctx.context)
     elif is_reporting(checker) and isinstance(signature := type_of(checker, given), CallableType):

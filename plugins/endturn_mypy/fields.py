@@ -32,7 +32,8 @@ def as_seen_from(owner: Instance, base: TypeInfo, member: Type) -> Type:
 
 def _declared_in(base: TypeInfo, in_model: bool) -> list[str]:
     if not in_model:
-        return [each["name"] for each in base.metadata.get("dataclass", {}).get("attributes", ())]
+        attributes = base.metadata.get("dataclass", {}).get("attributes", ())
+        return [each["name"] for each in attributes if each["name"] != "_"]  # `_: KW_ONLY` is no field
     if base.fullname in (names.BASE_MODEL, "builtins.object") or base.module_name == "pydantic_settings.main":
         return []
     return [

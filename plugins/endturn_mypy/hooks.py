@@ -1,11 +1,20 @@
 """Which function handles which call."""
 
+import zlib
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from mypy.nodes import MypyFile
 from mypy.options import Options
-from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext, MethodSigContext, Plugin
+from mypy.plugin import (
+    FunctionContext,
+    FunctionSigContext,
+    MethodContext,
+    MethodSigContext,
+    Plugin,
+    ReportConfigContext,
+)
 from mypy.types import CallableType, Type
 
 from endturn_mypy import calls, decorator, inference, names, task_arguments
@@ -21,6 +30,8 @@ class EndTurnPlugin(Plugin):
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
+        sources = sorted(Path(__file__).parent.glob("*.py"))
+        self._checksum = zlib.crc32(b"".join(map(Path.read_bytes, sources)))
         self._dependencies = dependencies = Dependencies(options.fine_grained_incremental)
         self._signature_hooks: dict[str, SignatureHook] = {}
         self._return_hooks: dict[str, ReturnHook] = {}
@@ -45,6 +56,10 @@ class EndTurnPlugin(Plugin):
 
     def get_method_hook(self, fullname: str) -> ReturnHook | None:
         return self._return_hooks.get(fullname)
+
+    def report_config_data(self, ctx: ReportConfigContext) -> int:
+        """A new plugin voids the cache. By itself mypy would notice a change to `__init__.py` only."""
+        return self._checksum
 
     def get_additional_indirect_deps(self, file: MypyFile) -> set[str]:
         return self._dependencies.finish(file)

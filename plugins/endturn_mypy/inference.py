@@ -6,8 +6,8 @@ from mypy.maptype import map_instance_to_supertype
 from mypy.nodes import CallExpr, Context, IndexExpr
 from mypy.plugin import FunctionContext, MethodContext
 from mypy.subtypes import is_subtype
-from mypy.typeops import make_simplified_union, try_getting_instance_fallback
-from mypy.types import AnyType, Instance, NoneType, Type, TypeOfAny, get_proper_type
+from mypy.typeops import make_simplified_union, try_getting_instance_fallback, tuple_fallback
+from mypy.types import AnyType, Instance, NoneType, TupleType, Type, TypeOfAny, get_proper_type
 
 from endturn_mypy import labels, names
 from endturn_mypy.shapes import Shape
@@ -57,7 +57,10 @@ def flag(checker: TypeChecker, call: Context, name: str, position: int | None = 
 
 
 def element_of(checker: TypeChecker, collection: Type) -> Type | None:
-    instance = try_getting_instance_fallback(collection)
+    proper = get_proper_type(collection)
+    instance = (
+        tuple_fallback(proper) if isinstance(proper, TupleType) else try_getting_instance_fallback(proper)
+    )
     if instance is None or not instance.type.has_base("typing.Iterable"):
         return None
     return map_instance_to_supertype(instance, checker.lookup_typeinfo("typing.Iterable")).args[0]

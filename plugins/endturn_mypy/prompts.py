@@ -1,13 +1,13 @@
 """`task-prompt`: each placeholder must lead to something."""
 
 from collections.abc import Callable
+from difflib import get_close_matches
 from functools import cache
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mypy import nodes
-from mypy.messages import best_matches
 from mypy.nodes import Context, Expression, FuncDef, StrExpr
 from mypy.types import CallableType, Type
 
@@ -53,7 +53,7 @@ def _problem(
         found = []
         for owner in attributes.alternatives(site, owners):
             if (member := attributes.lookup(site, owner, name)) is None:
-                close = best_matches(name, attributes.public_names(owner), 1)
+                close = get_close_matches(name, attributes.public_names(owner), 1)
                 mend = f'Did you mean "{close[0]}"?' if close else "Name one that it always has"
                 return f'{site.shown(owner)} has no attribute "{name}". {mend}'
             found.append(member)

@@ -74,7 +74,7 @@ def _class_of(part: ProperType) -> TypeInfo | None:
 def _is_empty_enum(site: Site, info: TypeInfo) -> bool:
     """Only a class statement shows it. `Enum("Team", names)` has members that mypy cannot see."""
     is_in_sight = info.module_name == site.checker.tree.fullname and bool(info.defn.defs.body)
-    return info.is_enum and is_in_sight and not (info.enum_members or info.get("_ignore_"))
+    return info.is_enum and is_in_sight and not (info.enum_members or "_ignore_" in info.names)
 
 
 def _has_schema(part: ProperType) -> bool:

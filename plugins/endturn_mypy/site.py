@@ -34,10 +34,20 @@ def is_reporting(checker: TypeChecker) -> bool:
     return checker.in_checked_function() and not checker.current_node_deferred
 
 
-def type_of(checker: TypeChecker, expression: Expression, wanted: Type | None = None) -> ProperType:
-    """An expression's type. Errors inside it are left for mypy's own pass to report."""
-    with checker.msg.filter_errors(filter_revealed_type=True), checker.local_type_map:
-        return get_proper_type(checker.get_expression_type(expression, wanted))
+def inferred(
+    checker: TypeChecker, expression: Expression, wanted: Type | None
+) -> tuple[ProperType, str | None]:
+    """An expression's type, and the first error inside it, which is not reported."""
+    with (
+        checker.msg.filter_errors(save_filtered_errors=True, filter_revealed_type=True) as watcher,
+        checker.local_type_map,
+    ):
+        found = get_proper_type(checker.get_expression_type(expression, wanted))
+    return found, next((info.message for info in watcher.filtered_errors() if info.severity == "error"), None)
+
+
+def type_of(checker: TypeChecker, expression: Expression) -> ProperType:
+    return inferred(checker, expression, None)[0]
 
 
 def as_literal(type_: Type) -> LiteralType | None:

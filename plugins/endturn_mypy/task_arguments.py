@@ -34,7 +34,7 @@ from mypy.types import (
 
 from endturn_mypy import names
 from endturn_mypy.inference import element_of
-from endturn_mypy.site import checker_of, is_reporting, type_of
+from endturn_mypy.site import checker_of, inferred, is_reporting, type_of
 
 # The containers that the runtime looks into, besides tuples and mappings' values.
 _REBUILT = ("builtins.list", "builtins.tuple", "collections.deque", "typing.Sequence", "typing.AbstractSet")
@@ -136,12 +136,16 @@ def _is_rebuilt(container: Instance) -> bool:
 
 
 def _expression_fits(checker: TypeChecker, given: Expression, wanted: Type) -> bool:
-    if not _passes_task(checker, given):
-        return is_subtype(type_of(checker, given, wanted), wanted)
-    if type(given) not in _DISPLAYED and not isinstance(given, nodes.DictExpr):
-        # `Task("...", [["a", "b"]])` is a task of `list[str]` only where one is wanted.
-        in_context = Instance(checker.lookup_typeinfo(names.TASK), [wanted])
-        return _fits(type_of(checker, given), wanted) or _fits(type_of(checker, given, in_context), wanted)
+    is_display = type(given) in _DISPLAYED or isinstance(given, nodes.DictExpr)
+    if not (is_display and _passes_task(checker, given)):
+        found = type_of(checker, given)
+        if _fits(found, wanted):
+            return True
+        # `["a"]` is a list of a `Literal` only where one is wanted, and so is `Task("...", ["a"])`.
+        is_task = isinstance(found, Instance) and found.type.fullname == names.TASK
+        context = found.copy_modified(args=[wanted]) if isinstance(found, Instance) and is_task else wanted
+        in_context, error = inferred(checker, given, context)
+        return error is None and _fits(in_context, wanted)
     return any(
         (pairs := _wanted_items(checker, given, option)) is not None
         and all(_expression_fits(checker, item, item_type) for item, item_type in pairs)

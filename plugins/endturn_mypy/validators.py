@@ -5,7 +5,7 @@ from mypy.subtypes import is_subtype
 from mypy.types import CallableType, NoneType, Type, UnionType, flatten_nested_unions, get_proper_type
 
 from endturn_mypy import codes, returns
-from endturn_mypy.site import Site, type_of
+from endturn_mypy.site import Site, inferred
 
 
 def check(site: Site, validator: Expression, result: Type, widened: Type | None = None) -> None:
@@ -23,10 +23,9 @@ def _problem(site: Site, validator: Expression, result: Type) -> str | None:
 
     later = checker.named_generic_type("typing.Awaitable", [result])
     expected = function_to(UnionType([result, later]))
+    found, error = inferred(checker, validator, expected)
     given = [
-        each
-        for each in flatten_nested_unions([type_of(checker, validator, expected)])
-        if not isinstance(get_proper_type(each), NoneType)
+        each for each in flatten_nested_unions([found]) if not isinstance(get_proper_type(each), NoneType)
     ]
     if given and returns.iterator_item(get_proper_type(result)):
         return "An iterator takes no result_validator. Put the check on the item's type"
@@ -36,12 +35,5 @@ def _problem(site: Site, validator: Expression, result: Type) -> str | None:
         if not any(is_subtype(each, f) for f in (function_to(result), function_to(later), expected)):
             mend = "Have it return the value, or raise ValueError to refuse it"
             return f"{rule}, but it is {site.shown(each)}. {mend}"
-    error = _first_error(site, validator, expected) if isinstance(validator, LambdaExpr) else None
-    return error and f"{rule}: {error}"
-
-
-def _first_error(site: Site, validator: LambdaExpr, expected: Type) -> str | None:
-    """mypy's own pass gives the lambda's parameter the type `Any`, and so finds nothing in its body."""
-    with site.checker.msg.filter_errors(save_filtered_errors=True) as watcher, site.checker.local_type_map:
-        site.checker.get_expression_type(validator, expected)
-    return next((info.message for info in watcher.filtered_errors() if info.severity == "error"), None)
+    # mypy's own pass gives a lambda's parameter the type `Any`, and so finds nothing in its body.
+    return f"{rule}: {error}" if error and isinstance(validator, LambdaExpr) else None

@@ -1,6 +1,7 @@
 """What `@task` makes of a function.
 
 Sync and async are separate classes: with one, mypy gives `Any` when a signature holds `Any`.
+What is awaited is an `async def`: a written `Coroutine[Any, Any, R]` makes `asyncio.gather` give `Any`.
 `self: Callable[Concatenate[...]]` is the one way to split off a first parameter that all checkers read.
 """
 
@@ -13,11 +14,10 @@ from collections.abc import (
     AsyncIterator,
     Awaitable,
     Callable,
-    Coroutine,
     Generator,
     Iterable,
 )
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, overload
+from typing import Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, overload
 
 from endturn.engine.preview import Preview
 from endturn.events import Event
@@ -53,6 +53,9 @@ class Mapper(Generic[Rows_contra, P, R_co]):
 
     def __call__(self, rows: Rows_contra, /, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
 
+class AsyncMapper(Generic[Rows_contra, P, R_co]):
+    async def __call__(self, rows: Rows_contra, /, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
+
 class _Sync(AnyTaskFunction[P, R_co]):
     def stream(self, /, *args: P.args, **kwargs: P.kwargs) -> Generator[Event]:
         """Run the call and yield its events."""
@@ -67,7 +70,7 @@ class _Async(AnyTaskFunction[P, R_co]):
     def stream(self, /, *args: P.args, **kwargs: P.kwargs) -> AsyncGenerator[Event]:
         """Run the call and yield its events."""
     @property
-    def map(self: Callable[Concatenate[First, Rest], object]) -> Mapper[Iterable[First] | AsyncIterable[First], Rest, Coroutine[Any, Any, list[R_co]]]:
+    def map(self: Callable[Concatenate[First, Rest], object]) -> AsyncMapper[Iterable[First] | AsyncIterable[First], Rest, list[R_co]]:
         """The result for each row, given as the first parameter, in order."""
     @property
     def imap(self: Callable[Concatenate[First, Rest], object]) -> Mapper[Iterable[First] | AsyncIterable[First], Rest, AsyncGenerator[Task[R_co]]]:
@@ -87,7 +90,7 @@ class TaskFunction(_Sync[P, R_co]):
 class AsyncTaskFunction(_Async[P, R_co]):
     """An `async def` task. `R_co` is what awaiting a call gives."""
 
-    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, R_co]: ...
+    async def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
     @overload
     def __get__(self, instance: None, owner: type | None = None, /) -> Self: ...
     @overload

@@ -130,7 +130,8 @@ class Task(Lifecycle, Generic[T_co]):
 
         return api.run(self)
 
-    def run_async(self) -> Coroutine[Any, Any, T_co]:
+    # With `Any` for the first two, mypy would type `asyncio.gather` of this as `Any`.
+    def run_async(self) -> Coroutine[object, None, T_co]:
         from endturn.engine import api
 
         return api.run_async(self)

@@ -1,0 +1,59 @@
+"""Every checker must refuse each marked line, and no other."""
+
+from collections.abc import AsyncIterator
+
+import endturn as e
+from endturn import Task, ask, task
+
+
+@task
+def count(text: str, *, limit: int = 3) -> int:
+    ask()
+
+
+@task
+async def count_later(text: str) -> int:
+    ask()
+
+
+class Desk:
+    @task
+    def route(self, text: str) -> int:
+        ask()
+
+
+async def mistakes(arriving: AsyncIterator[str], numbers: list[int]) -> None:
+    count(1)  # refused
+    count("x", limt=1)  # refused
+    count.task()  # refused
+    count.task(1)  # refused
+    count.task(count.task("x").ref)  # refused
+    count.stream(1)  # refused
+    count.preview(1)  # refused
+    count.map(numbers)  # refused
+    count.map(["x"], limit="1")  # refused
+    count.map(arriving)  # refused
+    count.imap(numbers)  # refused
+    count.with_options(retries="1")  # refused
+    count.with_options(modle="local")  # refused
+    count.with_options(allow_skip=True)  # refused
+    count("x").upper()  # refused
+    await count("x")  # refused
+    await count_later(1)  # refused
+    await count_later.map(numbers)  # refused
+    Desk().route(1)  # refused
+    Desk().route.map(numbers)  # refused
+    task(modle="local")  # refused
+    task(retries="1")  # refused
+    Task("x", int, modle="local")  # refused
+    Task("x", 3)  # refused
+    Task("x", int, allow_skip=True).run().bit_length()  # refused
+    e.run("x", retries="1")  # refused
+    e.cast("x")  # refused
+    e.classify("x", ["a", "b"], multilabel=True)  # refused
+    e.extract("x", ["a", "b"])  # refused
+    e.generate(int, n="3")  # refused
+    e.summarize("x", modle="local")  # refused
+    e.say(1)  # refused
+    e.plan("x", allow_fail=True)  # refused
+    e.using(retries="1")  # refused

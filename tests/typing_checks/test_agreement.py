@@ -1,0 +1,188 @@
+"""One table, judged by the plugin and by the runtime."""
+
+import importlib.util
+import sys
+
+import pytest
+
+from endturn import TaskDefinitionError
+from tests.typing_checks.checkers import configure, mypy
+
+PRELUDE = """
+import collections, datetime, decimal, enum, fractions, ipaddress, pathlib, re, socket, uuid, zoneinfo
+from collections.abc import *
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, Literal, NamedTuple, NewType, NoReturn, Protocol, TypedDict, TypeVar
+import pydantic
+from endturn import Labels, Task, classify, task
+
+T = TypeVar("T")
+Id = NewType("Id", int)
+Handle = NewType("Handle", socket.socket)
+Alias = int | list[str]
+class Plain: ...
+class Text(str): ...
+class Shape(Protocol):
+    size: int
+class Colour(enum.Enum):
+    RED = 1
+    BLUE = 2
+class Empty(enum.Enum): ...
+class User(pydantic.BaseModel):
+    name: str
+    friend: "User | None" = None
+    @property
+    def initial(self) -> str:
+        return self.name[0]
+class Box(pydantic.BaseModel, Generic[T]):
+    item: T
+class Loose(pydantic.BaseModel, arbitrary_types_allowed=True):
+    inner: list[Plain]
+@dataclass
+class Job:
+    run: Callable[[], int]
+@dataclass
+class Pair(Generic[T]):
+    first: T
+class Row(TypedDict):
+    user: User
+class BadRow(TypedDict):
+    job: Job
+class Point(NamedTuple):
+    x: int
+class Custom:
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
+        return handler(int)
+USER = User(name="Ann")
+"""
+
+# Each row is code, then the plugin's error code or None, then words that both must say.
+RESULT_TYPES = [
+    *[
+        (legal, None)
+        for legal in """
+            str; int; float; bool; bytes; complex; None; int | None; Alias; Id; Literal["a", 1]; Colour
+            list[str]; set[int]; frozenset[str]; tuple[int, str]; tuple[int, ...]; dict[str, Any]; list[object]
+            Sequence[int]; MutableSequence[int]; Mapping[str, int]; MutableMapping[str, int]; Set[int]
+            MutableSet[int]; Hashable; list[Iterable[int]]; collections.deque[int]; collections.Counter[str]
+            collections.OrderedDict[str, int]; collections.defaultdict[str, int]
+            datetime.date; datetime.time; datetime.datetime; datetime.timedelta; decimal.Decimal; uuid.UUID
+            fractions.Fraction; pathlib.Path; pathlib.PurePath; re.Pattern[str]; zoneinfo.ZoneInfo
+            ipaddress.IPv4Address; ipaddress.IPv6Network; pydantic.HttpUrl; pydantic.SecretStr
+            pydantic.PositiveInt; pydantic.JsonValue; pydantic.RootModel[list[int]]; pydantic.AwareDatetime
+            Annotated[int, pydantic.Field(gt=0)]; User; Box[User]; Pair[int]; Row; Point; Custom
+            Iterator[User]; AsyncIterator[int]; list[Literal["a", "b"]]; type[int]
+        """.strip()
+        .replace("\n", ";")
+        .split(";")
+    ],
+    ("Any", "task-return", "says nothing"),
+    ("object", "task-return", "says nothing"),
+    ("Any | None", "task-return", "says nothing"),
+    ("Iterator[Any]", "task-return", "says nothing"),
+    ("list[T]", "task-return", "type variable"),
+    ("Pair[T]", "task-return", "type variable"),
+    ("Iterable[int]", "task-return", "cannot be a result"),
+    ("AsyncIterable[int]", "task-return", "cannot be a result"),
+    ("Generator[int, None, None]", "task-return", "cannot be a result"),
+    ("AsyncGenerator[int, None]", "task-return", "cannot be a result"),
+    ("Empty", "task-labels", "has no members"),
+    ("list[Empty]", "task-labels", "has no members"),
+    *[
+        (illegal, "task-schema", f"{path} is ")
+        for illegal, path in {
+            "Plain": "result",
+            "Text": "result",
+            "Shape": "result",
+            "Handle": "result",
+            "NoReturn": "result",
+            "range": "result",
+            "bytearray": "result",
+            "Exception": "result",
+            "Callable[[], int]": "result",
+            "Collection[int]": "result",
+            "Awaitable[int]": "result",
+            "Task[int]": "result",
+            "int | Plain": "result",
+            "Iterator[int] | None": "result",
+            "list[Iterator[int]]": "result[]",
+            "dict[str, Plain]": "result[]",
+            "tuple[int, Plain]": "result[]",
+            "Iterator[Job]": "result[].run",
+            "Loose": "result.inner[]",
+            "Box[Job]": "result.item.run",
+            "BadRow": "result.job.run",
+        }.items()
+    ],
+]
+PLACEHOLDERS = [
+    ("{user} {user.name} {user.initial} {user.name.upper.__name__}", None),
+    ("{row.user.name} {by_name.ann.name} {point.x}", None),
+    ('{"a": {"b": 1}} {} {0} {user!r} {{missing}} { user } {user.} {', None),
+    ("{missing}", "task-prompt", "{missing}"),
+    ("{{user}} {users.name}", "task-prompt", "{users.name}"),
+    ("{user.age}", "task-prompt", "{user.age}"),
+    ("{user.friend.name}", "task-prompt", "{user.friend.name}"),
+    ("{row.usr}", "task-prompt", "{row.usr}"),
+    ("{by_name.ann.age}", "task-prompt", "{by_name.ann.age}"),
+    ("{point.y}", "task-prompt", "{point.y}"),
+]
+LABELS = [
+    *[(legal, None) for legal in ('["a"]', '["a", "b"]', '[["a", "b"]]', '[("a", "b")]', '(("a", "b"),)')],
+    *[(legal, None) for legal in ('{"a", "a"}', '{"a": "x"}', "[1, True]", '[1, "1", None]', "range(3)")],
+    *[(legal, None) for legal in ("[(1, 2), (3, 4)]", '[{"a", "b"}]', "[Plain(), Plain()]", "[0.5, 1.5]")],
+    *[(empty, "task-labels", "no labels") for empty in ("[]", "[[]]", "()", "{}", "[()]", "Labels([])")],
+    *[
+        (repeated, "task-labels", "given twice")
+        for repeated in ('["a", "a"]', '[["a", "a"]]', "(1, 1.0)", "[None, None]", "[Colour.RED, Colour.RED]")
+    ],
+    ('[["a"], ["b"]]', "task-labels", "to choose several"),
+    ('["a", ["b"]]', "task-labels", "to choose several"),
+    ('[[["a"]]]', "task-labels", "nested too deeply"),
+]
+
+PARAMETERS = "user: User, row: Row, by_name: dict[str, User], point: Point"
+CALL = 'f.task(USER, {"user": USER}, {"ann": USER}, Point(1))'
+# The lines of a function's body, for each way in which a row can be used.
+USES = [
+    *[(f"@task\ndef f(x: T, y: T) -> {row[0].strip()}: ...\nf.task(1, 1)", *row[1:]) for row in RESULT_TYPES],
+    *[(f"@task\ndef f({PARAMETERS}) -> str:\n    {row[0]!r}\n{CALL}", *row[1:]) for row in PLACEHOLDERS],
+    *[
+        (f"@task(instructions={r[0]!r})\ndef f({PARAMETERS}) -> str: ...\n{CALL}", *r[1:])
+        for r in PLACEHOLDERS
+    ],
+    *[(f'Task("x", {row[0]})', *row[1:]) for row in LABELS],
+]
+
+
+@pytest.fixture(scope="module")
+def judged(tmp_path_factory, shared_cache):
+    """For each use, its function and what mypy said on its lines."""
+    folder = configure(tmp_path_factory.mktemp("agreement"), cache=shared_cache)
+    lines, spans = PRELUDE.splitlines(), []
+    for index, (code, *_) in enumerate(USES):
+        start = len(lines) + 1
+        lines += [f"def use_{index}() -> None:", *(f"    {line}" for line in code.splitlines())]
+        spans.append(range(start, len(lines) + 1))
+    (folder / "agreement.py").write_text("\n".join(lines))
+    messages = [message for message in mypy(folder, "agreement.py") if message.code.startswith("task-")]
+
+    spec = importlib.util.spec_from_file_location("agreement", folder / "agreement.py")
+    sys.modules["agreement"] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    yield [(getattr(module, f"use_{i}"), [m for m in messages if m.line in s]) for i, s in enumerate(spans)]
+    del sys.modules["agreement"]
+
+
+@pytest.mark.parametrize("index", range(len(USES)), ids=[" ".join(use[0].split()) for use in USES])
+def test_the_plugin_and_the_runtime_agree(index, judged):
+    (_, code, *words), (use, messages) = USES[index], judged[index]
+    if code is None:
+        use()
+        assert messages == []
+    else:
+        with pytest.raises((TaskDefinitionError, ValueError)) as refusal:
+            use()
+        assert words[0] in str(refusal.value)
+        assert [(message.code, words[0] in message.text) for message in messages] == [(code, True)]
