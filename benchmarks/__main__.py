@@ -1,6 +1,7 @@
 """The command line."""
 
 import argparse
+import signal
 import sys
 import tempfile
 import time
@@ -48,8 +49,12 @@ def _run(bench: Bench, names: list[str]) -> list[Finding]:
     findings: list[Finding] = []
     for name in names:
         started = time.perf_counter()
-        findings += ROWS[name](bench)
-        print(f"{name}: {time.perf_counter() - started:.0f} s", file=sys.stderr)
+        found = list(ROWS[name](bench))
+        findings += found
+        if not bench.profile:  # a profiler distorts the figures
+            parts = (table(found) for table in (tables.targets, tables.peers, tables.growth))
+            heading = f"## {name} ({time.perf_counter() - started:.0f} s)"
+            print(heading, *filter(None, parts), "", sep="\n\n", end="", flush=True)
     return findings
 
 
@@ -65,9 +70,8 @@ def main() -> None:
         with closing(bench):
             findings = _run(bench, names)
     if options.profile:
-        return  # a profiler distorts the figures
-    parts = (table(findings) for table in (tables.targets, tables.peers, tables.growth, tables.tally))
-    print("\n\n".join(filter(None, parts)))
+        return
+    print(tables.tally(findings))
     is_full = not (options.only or options.quick or alone)
     if folder := options.write or (ROOT / "docs" if is_full else None):
         folder.mkdir(parents=True, exist_ok=True)
@@ -76,6 +80,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped."))  # unwinding ends the child processes
     try:
         main()
     except Failure as failure:

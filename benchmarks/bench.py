@@ -80,12 +80,18 @@ class Bench:
         samples: dict[K, list[dict[str, float]]] = {
             key: [] for key, case in cases.items() if case.library is ENDTURN or not self.alone
         }
+        cold = (
+            set() if self.quick or self.profile else {case.library for case in cases.values() if case.script}
+        )
         for number in range(min(rounds, 1) if self.quick or self.profile else rounds):
             # Back and forth, so that a machine that drifts favours no one.
             for key in list(samples)[:: -1 if number % 2 else 1]:
                 case = cases[key]
                 try:
-                    samples[key].append(self._sample(case, first=number == 0))
+                    if case.script and case.library in cold:
+                        cold.remove(case.library)
+                        self._run_script(case)  # unmeasured: it writes the bytecode and warms the file cache
+                    samples[key].append(self._sample(case))
                 except Failure as failure:
                     self._give_up(case, failure)
                     del samples[key]
@@ -99,11 +105,9 @@ class Bench:
         self.failures.append(message)
         self._dismiss(case.library)
 
-    def _sample(self, case: Case, first: bool) -> dict[str, float]:
+    def _sample(self, case: Case) -> dict[str, float]:
         if self.profile:
             print(f"\n==== {_describe(case)} ====", file=sys.stderr)
-        if case.script and first and not (self.quick or self.profile):
-            self._run_script(case)  # unmeasured: it writes the bytecode and warms the file cache
         sample = self._run_script(case) if case.script else self._run_probe(case)
         stats = self.server.stats()
         if stats["requests"] != case.requests:

@@ -43,4 +43,5 @@ class Profiler:
                 stats.add(SimpleNamespace(stats=profile.stats, create_stats=lambda: None))
         self._profiles.remove(here)
         stats.sort_stats("tottime").print_stats(_LINES)
-        stats.sort_stats("cumtime").print_stats(r"[/\\]endturn[/\\]", _LINES)
+        stats.sort_stats("cumtime").print_stats(2 * _LINES)
+        stats.print_stats(r"[/\\]endturn[/\\]", _LINES)

@@ -8,6 +8,7 @@ from typing import Any
 
 from benchmarks.bench import Bench, Case
 from benchmarks.environments import (
+    DSPY,
     ENDTURN,
     FLOORS,
     INSTRUCTOR,
@@ -62,7 +63,12 @@ def on_fake(bench: Bench) -> Iterator[Finding]:
 
 
 def over_http(bench: Bench) -> Iterator[Finding]:
-    counts = {MARVIN: 15, PYDANTIC_AI: 50, MAGENTIC: 50}  # the slow ones reach a steady figure in fewer calls
+    counts = {
+        MARVIN: 10,
+        PYDANTIC_AI: 50,
+        MAGENTIC: 50,
+        DSPY: 50,
+    }  # the slow ones need fewer for a steady figure
     entrants = {"sync": LIBRARIES, "async": LIBRARIES + FLOORS}
     cases = {
         (w, mode, library): calls(library, bench.size(counts.get(library, 100)), w, mode)

@@ -8,7 +8,7 @@ from benchmarks.embedded_accuracy import sample
 from benchmarks.environments import ENDTURN, PYDANTIC_AI, Library
 from benchmarks.findings import PERCENT, ROWS_A_SECOND, SECONDS, Comparison, Finding, Growth, at_least
 
-ROWS, _SLICES, _SEED = 60, 3, 77
+ROWS, _SLICES, _SEED = 36, 3, 77
 _SECONDS_ALLOWED = 1800  # the first use downloads and converts the weights
 _SERVED = "pydantic-ai on llama.cpp"
 
