@@ -26,7 +26,7 @@ def _map(bench: Bench, library: Library, workload: str, batch_size: int = 1) -> 
     packing = {"batch_size": batch_size} if batch_size > 1 else {}
     arguments = {"workload": workload, "concurrency": CONCURRENCY, **packing}
     requests, mock = math.ceil(count / batch_size), {"latency_ms": LATENCY_MS}
-    return Case(library, "calls.mapped", count, arguments, requests, mock, seconds_allowed=60)
+    return Case(library, "calls.mapped", count, arguments, requests, mock)
 
 
 def plain_map(bench: Bench) -> Iterator[Finding]:
@@ -55,7 +55,7 @@ def packed_map(bench: Bench) -> Iterator[Finding]:
 def join(bench: Bench) -> Iterator[Finding]:
     width, mock = bench.size(JOIN_WIDTH), {"latency_ms": JOIN_LATENCY_MS}
     cases = {
-        library: Case(library, "calls.joined", 1, {"width": width}, width + 1, mock, seconds_allowed=60)
+        library: Case(library, "calls.joined", 1, {"width": width}, width + 1, mock)
         for library in (ENDTURN, MARVIN)
     }
     found = bench.measure(cases, rounds=3)
