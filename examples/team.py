@@ -2,9 +2,11 @@
 
 from endturn import Agent, ConsoleHandler, Team, task
 
-desk = Agent("Desk", "You know nothing about refunds. Delegate every refund question to Billing.")
+desk = Agent("Desk", "Do not answer questions about refunds yourself: hand the task to Billing.")
 billing = Agent(
-    "Billing", "Refunds reach the customer's card within 5 working days.", description="Knows refunds."
+    "Billing",
+    "Refunds reach the customer's card within 5 working days.",
+    description="Answers questions about refunds.",
 )
 support = Team([desk, billing], delegates={desk: [billing]})
 

@@ -1,4 +1,7 @@
-"""Typed Python functions that a language model answers."""
+"""Typed Python functions that a language model answers.
+
+PYTEST_DONT_REWRITE: pytest takes this package for part of its plugin, and warns if it is already imported.
+"""
 
 from typing import TYPE_CHECKING
 

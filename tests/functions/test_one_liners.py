@@ -59,7 +59,10 @@ def test_say_holds_a_conversation_in_a_thread():
 
 
 def test_plan_gives_tasks_that_are_ready_to_run():
-    steps = [{"id": 2, "instructions": "Write.", "depends_on": [1]}, {"id": 1, "instructions": "Research."}]
+    steps = [
+        {"id": 2, "instructions": "Write.", "depends_on": [1]},
+        {"id": 1, "instructions": "Research.", "depends_on": [1]},
+    ]
     research, write = plan("A report.", model=(model := answering(steps, "notes", "report")))
     assert (write.depends_on, write.is_pending()) == ({research}, True)
     assert [task.result for task in run_tasks([research, write])] == ["notes", "report"]

@@ -44,8 +44,10 @@ class Tenants:
                 await self.close()
 
     async def close(self) -> None:
-        leaving = [partial(model.__aexit__, None, None, None) for model in self.entered.values()]
-        for close in (*self.closers, *leaving):
+        leaving: list[Callable[[], Awaitable[object]]] = [
+            partial(model.__aexit__, None, None, None) for model in self.entered.values()
+        ]
+        for close in [*self.closers, *leaving]:
             with suppress(RuntimeError):  # the loop was closed without notice
                 await close()
 

@@ -19,7 +19,7 @@ from endturn.errors import SetupError
 from endturn.sync import ProcessLock, in_thread
 from endturn.text import one_line
 
-_LOCAL_PACKAGES = ("onnxruntime", "onnx", "llguidance", "tokenizers", "huggingface_hub", "safetensors")
+_LOCAL_PACKAGES = ("onnxruntime", "onnx", "llguidance", "tokenizers", "huggingface_hub", "filelock")
 _notice_lock = ProcessLock()
 
 

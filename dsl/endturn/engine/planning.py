@@ -23,7 +23,7 @@ from endturn.tasks.task import Task
 
 @dataclass
 class Step:
-    """One task of the plan. `depends_on` has the ids of the steps whose results it needs."""
+    """One step. depends_on has the ids of the earlier steps whose results it needs."""
 
     id: int
     instructions: Annotated[str, MinLen(1)]
@@ -39,6 +39,8 @@ def _in_working_order(steps: list[Step]) -> list[Step]:
     if len(by_id) < len(steps):
         raise ValueError("Give each step a different id.")
     for step in steps:
+        # Small models make the first step depend on itself rather than leave the list empty.
+        step.depends_on = [other for other in step.depends_on if other != step.id]
         if unknown := [other for other in step.depends_on if other not in by_id]:
             raise ValueError(f"Step {step.id} depends on {unknown[0]}, which is no step's id.")
     try:

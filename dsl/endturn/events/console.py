@@ -34,7 +34,7 @@ _TALLEST = 200
 class ConsoleHandler:
     """A handler that draws a live tree of tasks on stderr, or on a rich `console`.
 
-    It shows the running tasks and the last finished ones, as many as fit, and counts the rest.
+    It shows the running tasks, then failures, then the last finished ones, as many as fit.
     """
 
     def __init__(self, console: Console | None = None) -> None:
@@ -45,6 +45,7 @@ class ConsoleHandler:
         self._live: Live | None = None
         self._running: dict[Task[Any], str] = {}
         self._finished: deque[Task[Any]] = deque(maxlen=_TALLEST)
+        self._failed: deque[Task[Any]] = deque(maxlen=_TALLEST)
         self._counts: Counter[TaskState] = Counter()
 
     def __call__(self, event: kinds.Event) -> None:
@@ -52,7 +53,7 @@ class ConsoleHandler:
         with self._lock:
             if isinstance(event, kinds.RunEndEvent):
                 self._running.pop(task, None)
-                self._finished.append(task)
+                (self._failed if task.is_failed() else self._finished).append(task)
                 self._counts[task.state] += 1
             else:
                 self._running[task] = _activity(event, self._running.get(task, ""))
@@ -60,8 +61,11 @@ class ConsoleHandler:
                 self._live = self._start()
             if not self._running and not _more_to_come(event):
                 self._live.stop()
+                if not self._console.is_terminal:
+                    self._console.line()  # rich ends the last frame only on a terminal
                 self._live = None
                 self._finished.clear()
+                self._failed.clear()
                 self._counts.clear()
 
     def _start(self) -> Live:
@@ -77,7 +81,7 @@ class ConsoleHandler:
         from rich.tree import Tree
 
         # rich draws from its own thread, so work on copies.
-        running, finished, counts = self._running.copy(), self._finished.copy(), self._counts.copy()
+        running, finished, counts = self._running.copy(), self._finished + self._failed, self._counts.copy()
         counts[TaskState.RUNNING] = len(running)
         root = Tree(Text(", ".join(f"{n} {state}" for state, n in counts.items() if n), "bold"))
         room = max(self._console.height - 3, 1)

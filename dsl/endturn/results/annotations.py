@@ -10,7 +10,7 @@ import typing
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import pairwise
-from types import NoneType, UnionType
+from types import EllipsisType, NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from typing_extensions import TypeAliasType, get_type_hints, is_typeddict
@@ -86,9 +86,8 @@ def children(annotation: Any, namespace: Mapping[str, Any]) -> Iterator[tuple[st
     if inner is not annotation:
         yield "", inner
     elif origin is not Literal:
-        arguments: tuple[Any, ...] = get_args(inner)
-        for argument in arguments:
-            if argument is not ... and not isinstance(argument, list):
+        for argument in get_args(inner):
+            if not isinstance(argument, list | EllipsisType):
                 yield ("" if origin in (Union, UnionType) else "[]"), argument
         for name, field in fields_of(origin or inner, namespace).items():
             yield f".{name}", field
@@ -105,7 +104,8 @@ def fields_of(owner: Any, namespace: Mapping[str, Any]) -> dict[str, Any]:
         hints = get_type_hints(owner, localns={**namespace, owner.__name__: owner}, include_extras=True)
     except NameError:
         return {}  # pydantic names what is undefined
-    return {name: hint for name, hint in hints.items() if get_origin(hint) is not typing.ClassVar}
+    class_variable: Any = typing.ClassVar
+    return {name: hint for name, hint in hints.items() if get_origin(hint) is not class_variable}
 
 
 def walk(annotation: Any, namespace: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
