@@ -4,20 +4,21 @@ from mypy import errorcodes
 from mypy.checker import TypeChecker
 from mypy.errors import ErrorInfo
 from mypy.message_registry import EMPTY_BODY_ABSTRACT
-from mypy.nodes import Context, FuncDef
+from mypy.nodes import Decorator
 from mypy.semanal import is_trivial_body
 
 
-def allow_empty(checker: TypeChecker, function: FuncDef, decorator: Context) -> None:
+def allow_empty(checker: TypeChecker, statement: Decorator) -> None:
     """mypy checks a body before its decorators in a plain run, and after them in a parallel one."""
+    function = statement.func
     if not is_trivial_body(function.body):
         return
     function.is_mypy_only = True  # for a check that is yet to come
     errors = checker.msg.errors
     reported = errors.error_info_map.get(errors.file, [])
     # What was said of this function and its decorators is at the end of the list.
-    start = len(reported)
-    while start and reported[start - 1].line >= decorator.line:
+    start, first_line = len(reported), min(each.line for each in statement.decorators)
+    while start and reported[start - 1].line >= first_line:
         start -= 1
     reported[start:] = [
         info for info in reported[start:] if not (info.line == function.line and _is_about_the_body(info))

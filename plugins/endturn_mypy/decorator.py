@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from mypy import errorcodes, nodes
+from mypy.checker import TypeChecker
 from mypy.nodes import Context, Decorator, FuncDef, Node, TempNode
 from mypy.plugin import FunctionSigContext, MethodSigContext
 from mypy.types import CallableType, Instance, Type, get_proper_type
@@ -22,14 +23,26 @@ def check(dependencies: Dependencies, ctx: FunctionSigContext | MethodSigContext
     given = ctx.args[0][0]
     if isinstance(given, TempNode):  # the `@` syntax
         # Not by the argument's type, which a decorator below `@task` may have replaced.
-        function = _function_under(checker.tree.defs, ctx.context)
-        if function is not None:
-            bodies.allow_empty(checker, function, ctx.context)
+        where = ctx.context  # the whole statement in mypy 2.4, and one decorator of it since
+        statement = where if isinstance(where, Decorator) else _statement_under(checker.tree.defs, where)
+        if statement is not None:
+            bodies.allow_empty(checker, statement)
             if is_reporting(checker):
-                _check_definition(Site(checker, function, dependencies), function, ctx.context)
+                site = Site(checker, statement.func, dependencies)
+                _check_definition(site, statement.func, _options_of(checker, statement))
     elif is_reporting(checker) and isinstance(signature := type_of(checker, given), CallableType):
         _check_result(Site(checker, ctx.context, dependencies), _awaited(signature.ret_type), ctx.context)
     return row
+
+
+def _options_of(checker: TypeChecker, statement: Decorator) -> Context:
+    """The call `task(...)` among a function's decorators, or else something with no arguments."""
+    for each in statement.decorators:
+        if isinstance(each, nodes.CallExpr):
+            callee = type_of(checker, each.callee)
+            if isinstance(callee, Instance) and callee.type.fullname in names.DECORATORS:
+                return each
+    return statement
 
 
 def _check_definition(site: Site, function: FuncDef, options: Context) -> None:
@@ -56,15 +69,15 @@ def _awaited(returned: Type) -> Type:
     return proper.args[2] if isinstance(proper, Instance) and is_coroutine else returned
 
 
-def _function_under(statements: Sequence[Node], decorator: Context) -> FuncDef | None:
+def _statement_under(statements: Sequence[Node], decorator: Context) -> Decorator | None:
     """Search by line, so that a module of many tasks takes no quadratic time."""
     after = bisect_right(statements, decorator.line, key=lambda statement: statement.line)
     # A decorated statement's own line may be that of its `def`, below the decorator.
     for statement in statements[max(after - 1, 0) : after + 1]:
         if isinstance(statement, Decorator) and any(d.line == decorator.line for d in statement.decorators):
-            return statement.func
+            return statement
         for block in _blocks_in(statement):
-            if found := _function_under(block, decorator):
+            if found := _statement_under(block, decorator):
                 return found
     return None
 

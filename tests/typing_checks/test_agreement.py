@@ -12,7 +12,8 @@ PRELUDE = """
 import collections, datetime, decimal, enum, fractions, ipaddress, pathlib, re, socket, uuid, zoneinfo
 from collections.abc import *
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, Literal, NamedTuple, NewType, NoReturn, Protocol, TypedDict, TypeVar
+from typing import Annotated, Any, Generic, Literal, NamedTuple, NewType
+from typing import NoReturn, Protocol, TypedDict, TypeVar
 import pydantic
 from endturn import Labels, Task, classify, task
 
@@ -63,7 +64,7 @@ RESULT_TYPES = [
         (legal, None)
         for legal in """
             str; int; float; bool; bytes; complex; None; int | None; Alias; Id; Literal["a", 1]; Colour
-            list[str]; set[int]; frozenset[str]; tuple[int, str]; tuple[int, ...]; dict[str, Any]; list[object]
+            list[str]; set[int]; frozenset[str]; tuple[int, str]; tuple[int, ...]; dict[str, Any]
             Sequence[int]; MutableSequence[int]; Mapping[str, int]; MutableMapping[str, int]; Set[int]
             MutableSet[int]; Hashable; list[Iterable[int]]; collections.deque[int]; collections.Counter[str]
             collections.OrderedDict[str, int]; collections.defaultdict[str, int]
@@ -72,7 +73,7 @@ RESULT_TYPES = [
             ipaddress.IPv4Address; ipaddress.IPv6Network; pydantic.HttpUrl; pydantic.SecretStr
             pydantic.PositiveInt; pydantic.JsonValue; pydantic.RootModel[list[int]]; pydantic.AwareDatetime
             Annotated[int, pydantic.Field(gt=0)]; User; Box[User]; Pair[int]; Row; Point; Custom
-            Iterator[User]; AsyncIterator[int]; list[Literal["a", "b"]]; type[int]
+            Iterator[User]; AsyncIterator[int]; list[Literal["a", "b"]]; type[int]; list[object]
         """.strip()
         .replace("\n", ";")
         .split(";")

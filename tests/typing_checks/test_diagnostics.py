@@ -66,6 +66,20 @@ def test_an_empty_body_is_accepted_under_other_flags(flag, project):
     assert mypy(project, flag, "flags.py") == []
 
 
+def test_the_type_syntax_of_python_3_12_is_understood(project):
+    file = project / "new_syntax.py"
+    file.write_text(
+        "from endturn import Task, task\n"
+        "type Tree[T] = list[Tree[T]] | T\n"
+        "@task\n"
+        "def fine[T](x: T, y: T) -> Tree[int]: ...\n"
+        "@task\n"
+        "def variable[T](x: T) -> Tree[T]: ...  # E: task-return\n"
+        'Task("x", Tree[slice])  # E: task-schema\n'
+    )
+    assert differences(file, mypy(project, "--python-version", "3.12", file.name)) == []
+
+
 def test_each_code_can_be_turned_off(project):
     (project / "turned_off.py").write_text('from endturn import Task\nTask("x", [1, 1])\nTask("x", object)\n')
     messages = mypy(project, "--disable-error-code", "task-labels", "turned_off.py")
@@ -75,5 +89,4 @@ def test_each_code_can_be_turned_off(project):
 def test_the_portable_suite_holds_with_the_plugin(project):
     for name in ("functions.py", "results.py"):
         shutil.copy(HERE / "portable" / name, project)
-    # `Preview` and the events are endturn's own, so the light configuration hides nothing here.
     assert mypy(project, "functions.py", "results.py") == []
