@@ -10,6 +10,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Annotated, Generic, Literal, TypeVar
 
+from opentelemetry import trace
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PrivateAttr, SecretStr
 from pydantic_ai import BinaryContent
 from pydantic_ai.messages import ModelResponse, ToolCallPart
@@ -137,6 +138,11 @@ def first_page(text: str) -> Page[Order]:
 @task
 def process_id() -> int:
     return os.getpid()
+
+
+@task
+def trace_id() -> int:
+    return trace.get_current_span().get_span_context().trace_id
 
 
 @task

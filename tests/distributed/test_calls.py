@@ -13,6 +13,7 @@ from itertools import count, islice
 from uuid import uuid4
 
 import pytest
+from opentelemetry import trace
 from pydantic import SecretStr
 from pydantic_ai import BinaryContent
 from pydantic_ai.exceptions import ModelHTTPError
@@ -145,7 +146,7 @@ def test_a_graph_passes_labels_iterators_and_outcomes_as_it_does_here(manned, se
 
     on_both(manned, server, work)
     last = server.records[-1]["body"]
-    assert all(part in last for part in ("BILLING", "KeyError", "2027-01-01"))
+    assert all(part in last for part in ("SUPPORT", "KeyError", "2027-01-01"))
     assert any("<parent>Write to the team." in record["body"] for record in server.records)
 
 
@@ -236,6 +237,11 @@ def test_a_task_made_in_the_block_runs_on_workers_after_it(manned):
     with workers(manned.url):
         task = app.process_id.task()
     assert run_tasks([task])[0].result == manned.worker.pid
+
+
+def test_the_callers_trace_goes_on_in_the_worker(manned):
+    with trace.use_span(trace.NonRecordingSpan(trace.SpanContext(123, 456, False))), workers(manned.url):
+        assert app.trace_id() == 123
 
 
 def test_handlers_hear_the_start_and_end(manned):

@@ -21,6 +21,14 @@ from tests.distributed import app
 with workers(sys.argv[1], run_id="nightly"):
     print(json.dumps(app.echo.map(sys.argv[2:])))
 """
+HOLDER = """
+import asyncio, signal, sys
+from endturn.distributed import workers
+from tests.distributed import app
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it as ignored
+with workers(sys.argv[1]):
+    asyncio.run(app.held.map(range(10), "gate"))
+"""
 
 
 @pytest.fixture
@@ -109,6 +117,21 @@ def test_on_sigterm_a_worker_finishes_its_rows_and_takes_no_more(fleet, backgrou
     assert results.result(120) == list(range(10))
     assert leaving.wait(120) == 0
     assert sorted(pid for _, pid in started_rows(fleet)) == sorted([leaving.pid] * 4 + [staying.pid] * 6)
+
+
+def test_ctrl_c_withdraws_a_callers_rows_and_a_second_signal_stops_a_worker_at_once(fleet):
+    [worker] = fleet.start(1, "--concurrency", "2")
+    caller = fleet.python("-c", HOLDER, fleet.url)
+    until(lambda: len(started_rows(fleet)) == 2)
+    caller.send_signal(signal.SIGINT)
+    caller.wait(120)
+    assert "KeyboardInterrupt" in caller.log
+    assert not fleet.statuses()
+
+    worker.terminate()
+    worker.until_logged("Finishing the rows in flight")
+    worker.terminate()
+    assert worker.wait(120) == -signal.SIGTERM
 
 
 def test_losing_every_worker_is_reported_and_a_rerun_takes_up_their_rows(fleet, background):

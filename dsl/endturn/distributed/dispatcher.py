@@ -62,7 +62,7 @@ class Dispatcher:
         self.lingers = False
         if (shift := self._shift) and self._pid == os.getpid():
             shift.wake.set()
-            if not (shift.arrivals or shift.ledger.waiting()):
+            if all(ticket.outcome.done() for ticket in (*shift.arrivals, *shift.ledger.waiting())):
                 shift.join(_SECONDS_TO_WIND_DOWN)
 
 

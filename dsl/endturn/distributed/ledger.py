@@ -113,8 +113,10 @@ class Ledger:
     def tidy(self, client: QueueClient) -> None:
         """Withdraw the rows that nobody waits for, and delete those that no later run can ask for."""
         self._unsent = [ticket for ticket in self._unsent if not ticket.outcome.done()]
-        for row_id in [row_id for row_id, ticket in self._queued.items() if ticket.outcome.done()]:
-            self._unwanted.append(self._queued.pop(row_id))
+        withdrawn = [row_id for row_id, ticket in self._queued.items() if ticket.outcome.done()]
+        self._unwanted += [self._queued.pop(row_id) for row_id in withdrawn]
+        if self._queued and not withdrawn and len(self._unwanted) < _ROWS_A_TRANSACTION:
+            return  # finished rows are cheaper to delete many at a time
         # A kept row that has started is paid for, so it may finish for the next run.
         statuses = client.statuses([ticket.id for ticket in self._unwanted if ticket.is_kept])
         client.cancel([row_id for row_id, status in statuses.items() if status == "ENQUEUED"])

@@ -18,6 +18,9 @@ def importable_name(module: str) -> str:
 
 
 def name_of(thing: Any) -> str:
+    # `Page[Item]` takes the module that first wrote it, which need not be the same in every process.
+    if origin := getattr(thing, "__pydantic_generic_metadata__", {}).get("origin"):
+        return f"{name_of(origin)}[{thing.__name__.partition('[')[2]}"
     return f"{importable_name(thing.__module__)}:{thing.__qualname__}"
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import os
 import secrets
@@ -9,17 +10,20 @@ import socket
 from collections.abc import Callable
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
+from dbos import error as dbos_errors
 
 from endturn.distributed import roster
 from endturn.distributed.catalogue import Catalogue
 from endturn.distributed.database import APPLICATION, FORMAT, SCHEMA, WORKFLOW, Database
 from endturn.distributed.rows import Rows
 from endturn.distributed.watch import Watch
+from endturn.sync import run_sync
 
 logger = logging.getLogger("endturn.worker")
 
-_SECONDS_BETWEEN_POLLS = 0.05
+_SECONDS_BETWEEN_POLLS = 0.1
 _CONNECTIONS = 4
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 # A row that kills its worker must not go on to kill them all, for ever.
 _MOST_RECOVERIES = 3
 _AS_LONG_AS_IT_TAKES = 10**9
@@ -35,6 +39,9 @@ def serve(
         _prepare(database)
         watch = Watch(database, queue, roster.Member(worker, catalogue.fingerprints, slots), lock)
         _launch(database, queue, worker, Rows(worker, catalogue, slots), slots)
+    # The collector would otherwise keep scanning the imported modules, for nothing.
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     watch.start()
     watch.enrolled.wait()
     names = ", ".join(sorted(catalogue.fingerprints))
@@ -60,12 +67,18 @@ def _prepare(database: Database) -> None:
         engine.dispose()
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """A caller that stops waiting deletes its rows, the running ones too. That deserves no traceback."""
+    return not (record.exc_info and isinstance(record.exc_info[1], dbos_errors.DBOSNonExistentWorkflowError))
+
+
 def _launch(database: Database, queue: str, worker: str, rows: Rows, slots: int) -> None:
     config = DBOSConfig(
         name=APPLICATION,
         system_database_url=database.url.render_as_string(hide_password=False),
         dbos_system_schema=SCHEMA,
         sys_db_pool_size=_CONNECTIONS,
+        db_engine_kwargs={"pool_pre_ping": False},  # DBOS retries on a dead connection anyway
         run_migrations=False,
         # Rows of another version would wait in silence, so all have this one, and fingerprints tell.
         application_version=FORMAT,
@@ -75,11 +88,13 @@ def _launch(database: Database, queue: str, worker: str, rows: Rows, slots: int)
         log_level="WARNING",
     )
     DBOS(config=config)
+    logging.getLogger("dbos").addFilter(_is_news)
 
-    # No steps: a row's outcome is written once, when the workflow ends.
+    # No steps: a row's outcome is written once, when the workflow ends. Not async: DBOS would then
+    # wait for the busy event loop at each row that it starts, and wake it twice more.
     @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=_MOST_RECOVERIES)
-    async def run_row(row: str) -> str:
-        return await rows.run(row)
+    def run_row(row: str) -> str:
+        return run_sync(rows.run(row))
 
     DBOS.listen_queues([queue])
     DBOS.launch()
