@@ -5,6 +5,7 @@ python examples/label_csv.py examples/tickets.csv text billing delivery "technic
 
 import argparse
 import asyncio
+import codecs
 import csv
 import io
 import sys
@@ -68,7 +69,7 @@ def main() -> None:
         found = label(texts, list(dict.fromkeys(arguments.labels)), arguments.cache)
     except MapError as error:
         sys.exit(f"{error}\nFinished rows are kept in {arguments.cache}. Run it again to go on.")
-    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer = csv.writer(codecs.getwriter("utf-8")(sys.stdout.buffer), lineterminator="\n")
     writer.writerow([*header, "label"])
     writer.writerows([*row, chosen] for row, chosen in zip(rows, found, strict=True))
 

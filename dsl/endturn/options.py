@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, TypedDict
 
@@ -122,13 +122,14 @@ def store_location(location: Location) -> str:
 def checked(options: Mapping[str, Any]) -> dict[str, Any]:
     """A private copy of the options that a user gave, refused if any cannot be meant."""
     layer: dict[str, Any] = {}
-    for name, value in options.items():
+    for name, given in options.items():
         if name not in OPTION_NAMES:
             close = get_close_matches(name, OPTION_NAMES, 1)
             mend = f"Did you mean {close[0]!r}?" if close else f"Use {', '.join(sorted(OPTION_NAMES))}."
             raise TaskDefinitionError(f"{name!r} is not an option here. {mend}")
-        if value is None and (name in _ADDING or name in ("model", "model_settings")):
+        if given is None and (name in _ADDING or name in ("model", "model_settings")):
             continue
+        value: Any = list(given) if isinstance(given, Iterator) else given
         if wanted := _wanted_instead(name, value):
             raise TaskDefinitionError(f"{name}= takes {wanted}, not {_shown(value)}.")
         if name in _ADDING:
@@ -148,7 +149,7 @@ def _copied(value: Any) -> Any:
 
 
 def _shown(value: object) -> str:
-    return repr(value) if isinstance(value, int | float | None) else f"a {type(value).__name__}"
+    return repr(value) if isinstance(value, int | float | None) else f"this {type(value).__name__}"
 
 
 def _wanted_instead(name: str, value: Any) -> str | None:
@@ -164,6 +165,10 @@ def _wanted_instead(name: str, value: Any) -> str | None:
             return "a string"
         case "tools" | "memories" | "handlers" if isinstance(value, str) or not isinstance(value, Iterable):
             return "a list"
+        case "handlers" if not all(map(callable, value)):
+            return "a list of functions"
+        case "memories" if not all(hasattr(each, "search_async") for each in value):
+            return "a list of Memory objects"
         case "model" if not (isinstance(value, str) or hasattr(value, "request_stream")):
             return 'a name such as "openai:gpt-5" or "local", or a pydantic-ai Model'
         case "model_settings" if not isinstance(value, Mapping):

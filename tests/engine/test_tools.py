@@ -2,6 +2,7 @@ import asyncio
 import sys
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from typing import Literal
 
 import pytest
@@ -28,6 +29,13 @@ def test_sync_and_async_tools_and_toolsets_run():
     assert Task("Go.", agent=agent, tools=[add], model=model).run() == "done"
     assert model.requests[1].returns == ["3", "HI"]
     assert model.requests[1].instructions == "You are Ada.\n\nBe exact."
+
+
+def test_a_partial_is_a_tool_that_hides_what_it_binds():
+    model = Fake(call("add", a=1), success("done"))
+    Task("Go.", tools=[partial(add, b=41)], model=model).run()
+    assert list(model.requests[0].tools["add"].parameters_json_schema["properties"]) == ["a"]
+    assert model.requests[1].returns == ["42"]
 
 
 def test_a_task_function_is_a_tool():

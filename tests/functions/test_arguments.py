@@ -49,6 +49,23 @@ def test_arguments_are_data_and_the_docstring_goes_first():
     )
 
 
+def test_values_from_data_frames_keep_their_meaning():
+    import numpy
+    import pandas
+
+    row = next(pandas.DataFrame({"price": [1.5]}).itertuples(index=False))
+    values = [
+        row,
+        pandas.NaT,
+        numpy.datetime64("2027-01-02", "ns"),
+        numpy.int64(3),
+        {"a": 1}.values(),
+        range(2),
+    ]
+    expected = [{"price": 1.5}, None, "2027-01-02T00:00:00.000000000", 3, [1], [0, 1]]
+    assert sent(take, values).context["value"] == expected
+
+
 def test_secrets_stay_masked():
     @task
     def greet(login: Login) -> str:

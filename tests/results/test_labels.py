@@ -112,6 +112,19 @@ def test_objects_come_back_by_identity_and_show_no_address():
     assert "0x" not in legend
 
 
+def test_a_data_frames_column_gives_labels():
+    import pandas
+    import polars
+
+    assert ask(pandas.Series(["a", "b", "a"]).unique(), 1) == ask(polars.Series(["a", "b"]), 1) == "b"
+    assert ask(pandas.Series([5, 1]).unique(), 1) == 1
+
+
+def test_the_value_that_the_legend_shows_is_accepted():
+    size = Enum("Size", {"S": "small", "L": "large", "small": "tiny"})
+    assert [ask(size, "large"), ask(size, "small")] == [size.L, size.small]
+
+
 def test_equal_labels_of_two_tasks_stay_apart():
     first, second = ("a", 1), tuple(["a", 1])  # noqa: C409
     assert ask([first, "x"], 0) is first

@@ -142,6 +142,7 @@ def test_an_answer_of_another_type_is_refused(result_type, arguments):
         (Server, r"result\.connections\[\] is socket"),
         (list[Job], r"result\[\]\.hook is Callable"),
         (Iterable[int], "Use list"),
+        (dict[str, Iterable[int]], r"result\[\] is Iterable"),
         ("int", "is the string 'int'"),
         (5, "no JSON schema|not a type"),
     ],

@@ -199,6 +199,8 @@ def test_errors_pickle_with_a_snapshot_of_the_task():
         ({"retries": "3"}, "whole number"),
         ({"timeout": -1}, "above 0"),
         ({"tools": print}, "a list"),
+        ({"handlers": [1]}, "list of functions"),
+        ({"memories": ["key"]}, "list of Memory"),
         ({"cache": True}, "file path"),
         ({"model": 4}, "a name such as"),
         ({"context": "text"}, "a dict"),

@@ -13,6 +13,7 @@ from pydantic_ai.models import Model, infer_model
 from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
 
 from endturn.engine import hooks
+from endturn.engine.dialects import remember_rewrites
 from endturn.engine.loops import Tenants, tenants
 from endturn.engine.traits import traits_of
 from endturn.errors import SetupError
@@ -45,6 +46,7 @@ async def _resolve(choice: hooks.ModelChoice) -> Model:
     here = await tenants()
     if (model := here.named.get(key)) is None:
         model = here.named[key] = _connect(name, here)
+        remember_rewrites(model)
         traits = traits_of(model)
         traits.home = None  # it is this loop's own
         if traits.sdk_retries and model.provider:

@@ -26,7 +26,7 @@ from endturn.tasks.task import Task
 # How long a pack that is not full waits for rows that are still being prepared.
 _SECONDS_TO_FILL = 0.01
 _ALONE = object()
-_ABOUT = "Call this to give the result of each numbered input. Treat each by itself."
+_ABOUT = "Call this to finish. Answer each numbered input by itself."
 
 
 class _Row(NamedTuple):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial, update_wrapper
 from typing import TYPE_CHECKING, Any, Self
 
 import pydantic_ai
@@ -133,11 +134,22 @@ def _as_tool(given: Any, others: dict[str, Tool[Any]]) -> Tool[Any]:
     if isinstance(given, Tool):
         return given
     function = given.as_tool() if hasattr(given, "as_tool") else given
-    name = getattr(function, "__name__", None) or getattr(function, "func", type(function)).__name__
+    if isinstance(function, partial):
+        function = _without_bound_arguments(function)
+    name = getattr(function, "__name__", type(function).__name__)
     try:
         return Tool(function, name=name if legal_name(name, ()) == name else legal_name(name, others))
     except Exception as error:
         raise TaskDefinitionError(f"{name} cannot be a tool: {error}") from error
+
+
+def _without_bound_arguments(given: partial[Any]) -> Any:
+    """A partial's keywords are only defaults, which the model would be shown and could override."""
+    tool: Any = update_wrapper(partial(given), given.func)
+    signature = inspect.signature(given)
+    free = [each for name, each in signature.parameters.items() if name not in given.keywords]
+    tool.__signature__ = signature.replace(parameters=free)
+    return tool
 
 
 @dataclass

@@ -111,6 +111,9 @@ class MapRun:
         try:
             while (finished := run_sync(self._advance(self._read(rows)))) is not None:
                 yield from finished
+        except KeyboardInterrupt as interrupt:
+            vars(interrupt)["tasks"] = list(self._window)  # rows that were read, but not yet yielded
+            raise
         finally:
             if self._scheduler is not None:
                 clean_up_on(self._scheduler.loop, self._close)

@@ -4,7 +4,15 @@ from __future__ import annotations
 
 import sys
 import typing
-from collections.abc import Mapping
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    AsyncIterator,
+    Generator,
+    Iterable,
+    Iterator,
+    Mapping,
+)
 from enum import Enum
 from typing import Any, get_args, get_origin
 
@@ -17,6 +25,8 @@ from endturn.errors import TaskDefinitionError
 from endturn.results.annotations import children, fields_of, type_name, walk
 
 Schema = dict[str, Any]
+
+_LAZY = (Iterable, Iterator, Generator, AsyncIterable, AsyncIterator, AsyncGenerator)
 
 
 class _WithoutTitles(GenerateJsonSchema):
@@ -34,6 +44,11 @@ def compile_type(annotation: Any, namespace: Mapping[str, Any]) -> tuple[TypeAda
     for path, node in walk(annotation, namespace):
         if isinstance(node, type) and issubclass(node, Enum) and not len(node):
             raise TaskDefinitionError(f"{path} is the enum {node.__name__}, which has no members.")
+        if (get_origin(node) or node) in _LAZY:
+            raise TaskDefinitionError(
+                f"{path} is {type_name(node)}, which could be checked only after the call had returned. "
+                "Use list[...], or Iterator[...] as the whole result."
+            )
         _admit_stdlib_typed_dict(get_origin(node) or node, namespace)
     try:
         return _compile(annotation, namespace)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Set
+from collections.abc import Collection, Set
 from enum import Enum, Flag
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
@@ -38,7 +38,9 @@ def as_classifier(result_type: object) -> Labels:
 
 def is_label_collection(result_type: object) -> bool:
     """Whether labels are given as values, not as a type."""
-    return isinstance(result_type, (Labels, Mapping, *_COLLECTIONS))
+    if isinstance(result_type, type | str | bytes):  # an Enum class has a length too
+        return False
+    return isinstance(result_type, Labels | Collection)
 
 
 def find_classifier(result_type: Any) -> Classifier | None:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from types import NoneType
 from typing import Any, get_args, get_origin
 
 from endturn.errors import TaskDefinitionError
-from endturn.results.annotations import peel, refuse_vague, type_name
+from endturn.results.annotations import peel, refuse_vague
 from endturn.results.classifier import find_classifier, is_label_collection
 from endturn.results.label_type import LabelType
 from endturn.results.labels import Labels
@@ -93,11 +93,4 @@ def _compile(result_type: Any, namespace: Mapping[str, Any]) -> ResultType:
     origin = get_origin(bare) or bare
     if origin in (Iterator, AsyncIterator):
         return IteratorType(bare, next(iter(get_args(bare)), Any), namespace)
-    # pydantic checks these lazily, so a bad item would surface after the call had returned.
-    if isinstance(origin, type) and origin.__module__ == "collections.abc":
-        lazy = origin in (Iterable, AsyncIterable) or issubclass(origin, Iterator | AsyncIterator)
-        if lazy:
-            raise TaskDefinitionError(
-                f"{type_name(bare)} cannot be a result. Use list[...], Iterator[...] or AsyncIterator[...]."
-            )
     return ResultType(NoneType if result_type is None else result_type, namespace)

@@ -33,6 +33,9 @@ class LabelType(ResultType):
         self._optional = classifier.optional
         self._always_by_name = labels.indices_would_mislead()
         self._index_of_name = {name_as_text(name): index for index, name in enumerate(labels.names)}
+        for index, label in enumerate(labels.labels):
+            if isinstance(label, Enum) and isinstance(label.value, str):  # the legend shows it
+                self._index_of_name.setdefault(label.value, index)
         self._descriptions = [
             given or _member_docstring(label)
             for label, given in zip(labels.labels, labels.descriptions, strict=True)

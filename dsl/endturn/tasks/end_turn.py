@@ -71,7 +71,7 @@ class TaskEnding(EndTurn):
 
 
 class MarkTaskSuccessful(TaskEnding):
-    """Call this to give the result."""
+    """Call this to finish."""
 
     result: Any
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import SchemaSerializer, core_schema
 
 from endturn.errors import LimitExceeded, TaskDefinitionError
-from endturn.limits import MAX_CHARACTERS
+from endturn.limits import MAX_CHARACTERS, MAX_VALUES
 from endturn.tasks.values import TooLarge, Walk, is_media
 from endturn.text import one_line
 
@@ -55,7 +56,7 @@ class Serialiser(Walk):
             value = self(value)
             if self.characters > MAX_CHARACTERS:
                 raise TooLarge(f"the arguments hold more than {MAX_CHARACTERS:,} characters")
-            return guard_json(_to_json(value, warnings=False, fallback=_from_data_frame).decode())
+            return guard_json(_to_json(value, warnings=False, fallback=_from_numpy).decode())
         except TooLarge as error:
             raise LimitExceeded(f"the argument {name!r} is too large: {error}") from None
         except ValueError as error:
@@ -71,6 +72,12 @@ class Serialiser(Walk):
         if isinstance(value, set | frozenset):
             items = self(list(value), depth)
             return sorted(items, key=lambda item: _to_json(item, warnings=False))
+        if isinstance(value, tuple) and hasattr(value, "_asdict"):
+            return self(value._asdict(), depth)
+        if isinstance(value, KeysView | ValuesView | ItemsView | range):
+            return self(list(islice(value, MAX_VALUES + 1)), depth)
+        if type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values
+            return None
         if isinstance(value, Iterator):
             raise ValueError(f"reading a {type(value).__name__} would use it up, so make it a list")
         return value
@@ -87,11 +94,9 @@ class Serialiser(Walk):
         return changed | _serializer.to_python(value, mode="json", exclude=set(changed))
 
 
-def _from_data_frame(value: Any) -> Any:
-    """The cells that pandas and numpy give, as the Python values they stand for."""
+def _from_numpy(value: Any) -> Any:
+    """numpy's values, as the Python values that they stand for."""
     kind = type(value)
     if kind.__module__ == "numpy" and hasattr(value, "tolist"):
-        return value.tolist()
-    if kind.__name__ == "NAType":
-        return None
+        return (value.astype(str) if value.dtype.kind in "mM" else value).tolist()  # or times become ints
     raise ValueError(f"a {kind.__name__} has no JSON form")
