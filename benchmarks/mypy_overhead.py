@@ -1,18 +1,20 @@
 """What the mypy plugin adds to a run, on a generated project.
 
-    python benchmarks/mypy_overhead.py [--functions 1000] [--rounds 5]
+    python benchmarks/mypy_overhead.py [--functions 1000] [--rounds 3] [--instructions]
 
-It reports CPU time, the least of several interleaved rounds, which other work on the machine moves little.
+It reports the least of several interleaved rounds. On a busy machine, trust only `--instructions`.
 """
 
 from __future__ import annotations
 
 import argparse
+import re
 import resource
 import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 FUNCTIONS_A_MODULE = 50
@@ -74,55 +76,70 @@ def generate(folder: Path, functions: int) -> None:
         )
 
 
-def cpu_seconds(folder: Path, configuration: str) -> float:
-    command = [sys.executable, "-m", "mypy", "--config-file", f"{configuration}.ini", "project"]
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+def check(folder: Path, configuration: str, launcher: Sequence[str] = ()) -> str:
+    command = [*launcher, sys.executable, "-m", "mypy", "--config-file", f"{configuration}.ini", "project"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
     if done.returncode:
-        raise SystemExit(f"mypy failed, so its time means nothing:\n{done.stdout}{done.stderr}")
+        raise SystemExit(f"mypy failed, so its cost means nothing:\n{done.stdout}{done.stderr}")
+    return done.stderr
+
+
+def cpu_seconds(folder: Path, configuration: str) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    check(folder, configuration)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def cold(folder: Path, configuration: str) -> float:
+def billion_instructions(folder: Path, configuration: str) -> float:
+    counter = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=/dev/null"]
+    count = re.findall(r"refs: +([\d,]+)", check(folder, configuration, counter))[-1]
+    return int(count.replace(",", "")) / 1e9
+
+
+def cold(folder: Path, configuration: str) -> None:
     shutil.rmtree(folder / configuration, ignore_errors=True)
-    return cpu_seconds(folder, configuration)
 
 
-def all_edited(folder: Path, configuration: str) -> float:
-    """The libraries come from the cache, so nothing dilutes the plugin's share."""
+def warm(folder: Path, configuration: str) -> None:
+    check(folder, configuration)
+
+
+def all_edited(folder: Path, configuration: str) -> None:
+    """The libraries come from the cache, so they do not dilute the plugin's share."""
+    warm(folder, configuration)
     for file in (folder / "project").iterdir():
         file.write_text(file.read_text() + "\n")
-    return cpu_seconds(folder, configuration)
-
-
-def warm(folder: Path, configuration: str) -> float:
-    cpu_seconds(folder, configuration)
-    return min(cpu_seconds(folder, configuration) for _ in range(3))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--functions", type=int, default=1000)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--instructions", action="store_true", help="count with valgrind: slow, but steady")
     arguments = parser.parse_args()
+    cost = billion_instructions if arguments.instructions else cpu_seconds
+
+    def measure(folder: Path, prepare: Callable[[Path, str], None], configuration: str) -> float:
+        prepare(folder, configuration)
+        return cost(folder, configuration)
+
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary, "whole")
         generate(folder, arguments.functions)
-        print(f"{arguments.functions} task functions, CPU seconds")
-        for measure in (cold, warm, all_edited):
-            rounds = [[measure(folder, name) for name in CONFIGURATIONS] for _ in range(arguments.rounds)]
+        print(f"{arguments.functions} task functions, {cost.__name__}: plain, plugin, difference")
+        for case in (cold, warm, all_edited):
+            rounds = [
+                [measure(folder, case, name) for name in CONFIGURATIONS] for _ in range(arguments.rounds)
+            ]
             plain, plugin = map(min, zip(*rounds, strict=True))
-            print(
-                f"{measure.__name__:<11}{plain:7.2f} plain{plugin:7.2f} plugin{plugin / plain - 1:+8.1%}",
-                flush=True,
-            )
+            print(f"{case.__name__:<11}{plain:8.2f}{plugin:8.2f}{plugin / plain - 1:+8.1%}", flush=True)
 
         larger = Path(temporary, "larger")
         generate(larger, arguments.functions * 10)
         shutil.copytree(folder / "plugin", larger / "plugin")
-        tenfold = all_edited(larger, "plugin")
-        print(f"ten times the functions, all edited: {tenfold:.2f}, {tenfold / plugin:.1f} times as long")
+        tenfold = measure(larger, all_edited, "plugin")
+        print(f"ten times the functions, all edited: {tenfold:.2f}, {tenfold / plugin:.1f} times as much")
 
 
 if __name__ == "__main__":

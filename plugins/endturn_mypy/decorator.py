@@ -17,8 +17,10 @@ from endturn_mypy.site import Site, argument, checker_of, is_reporting, type_of
 def check(dependencies: Dependencies, ctx: FunctionSigContext | MethodSigContext) -> CallableType:
     """mypy calls this for every row of the overload table. The row for plain functions does the work."""
     row, checker = ctx.default_signature, checker_of(ctx.api)
+    if not ctx.args[0] or nodes.ARG_NAMED in row.arg_kinds:  # no function yet, or a row for `allow_skip`
+        return row
     made = get_proper_type(row.ret_type)
-    if not (isinstance(made, Instance) and made.type.fullname == names.TASK_FUNCTION and ctx.args[0]):
+    if not (isinstance(made, Instance) and made.type.fullname == names.TASK_FUNCTION):
         return row
     given = ctx.args[0][0]
     if isinstance(given, TempNode):  # the `@` syntax
