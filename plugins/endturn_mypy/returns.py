@@ -16,7 +16,6 @@ from mypy.types import (
 from endturn_mypy import codes, names, schemas
 from endturn_mypy.site import Site
 
-_LAZY = ("typing.Iterable", "typing.AsyncIterable", "typing.Generator", "typing.AsyncGenerator")
 _REAL_TYPE = "Name a real type, such as str or a pydantic model"
 
 
@@ -33,8 +32,6 @@ def check(site: Site, declared: Type) -> bool:
             f"The result type holds the type variable {site.shown(variables[0])}, which has no value "
             "at run time. Name a real type, or pass one as Task(result_type=...)"
         )
-    elif isinstance(result, Instance) and result.type.fullname in _LAZY:
-        problem = f"{site.shown(result)} cannot be a result. Use list, Iterator or AsyncIterator"
     else:
         return schemas.check(site, item or declared, "result[]" if item else "result")
     site.fail(problem, codes.RETURN)

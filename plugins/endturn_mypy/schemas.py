@@ -13,8 +13,7 @@ from endturn_mypy.site import Site
 
 _KNOWN_BY_MODULE = {
     "builtins": "object str bytes int float complex bool list tuple set frozenset dict",
-    "typing": "Sequence MutableSequence Mapping MutableMapping AbstractSet MutableSet Iterable Generator "
-    "Hashable",
+    "typing": "Sequence MutableSequence Mapping MutableMapping AbstractSet MutableSet Hashable",
     "collections": "deque defaultdict OrderedDict Counter",
     "datetime": "date time datetime timedelta",
     "decimal": "Decimal",
@@ -27,6 +26,13 @@ _KNOWN_BY_MODULE = {
     "zoneinfo": "ZoneInfo",
 }
 _KNOWN = frozenset(f"{module}.{name}" for module, known in _KNOWN_BY_MODULE.items() for name in known.split())
+_LAZY = (
+    *names.ITERATORS,
+    "typing.Iterable",
+    "typing.AsyncIterable",
+    "typing.Generator",
+    "typing.AsyncGenerator",
+)
 # `class Chain(Generic[T]): next: Chain[list[T]]` has no end of distinct types.
 _MOST_SELF_NESTING = 4
 
@@ -51,6 +57,13 @@ def check(site: Site, result: Type, path: str) -> bool:
             if _is_empty_enum(site, info):
                 site.fail(f'{path} is the enum "{info.name}", which has no members. Add some', codes.LABELS)
                 return False
+        if info and info.fullname in _LAZY:
+            site.fail(
+                f"{path} is {site.shown(part)}, which could be checked only after the call had returned. "
+                "Use list[...], or Iterator[...] as the whole result",
+                codes.RETURN,
+            )
+            return False
         if not _has_schema(proper):
             site.fail(
                 f"{path} is {site.shown(part)}, which has no JSON schema. "

@@ -66,7 +66,7 @@ RESULT_TYPES = [
             str; int; float; bool; bytes; complex; None; int | None; Alias; Id; Literal["a", 1]; Colour
             list[str]; set[int]; frozenset[str]; tuple[int, str]; tuple[int, ...]; dict[str, Any]
             Sequence[int]; MutableSequence[int]; Mapping[str, int]; MutableMapping[str, int]; Set[int]
-            MutableSet[int]; Hashable; list[Iterable[int]]; collections.deque[int]; collections.Counter[str]
+            MutableSet[int]; Hashable; collections.deque[int]; collections.Counter[str]
             collections.OrderedDict[str, int]; collections.defaultdict[str, int]
             datetime.date; datetime.time; datetime.datetime; datetime.timedelta; decimal.Decimal; uuid.UUID
             fractions.Fraction; pathlib.Path; pathlib.PurePath; re.Pattern[str]; zoneinfo.ZoneInfo
@@ -84,10 +84,14 @@ RESULT_TYPES = [
     ("Iterator[Any]", "task-return", "says nothing"),
     ("list[T]", "task-return", "type variable"),
     ("Pair[T]", "task-return", "type variable"),
-    ("Iterable[int]", "task-return", "cannot be a result"),
-    ("AsyncIterable[int]", "task-return", "cannot be a result"),
-    ("Generator[int, None, None]", "task-return", "cannot be a result"),
-    ("AsyncGenerator[int, None]", "task-return", "cannot be a result"),
+    ("Iterable[int]", "task-return", "only after the call"),
+    ("AsyncIterable[int]", "task-return", "only after the call"),
+    ("Generator[int, None, None]", "task-return", "only after the call"),
+    ("AsyncGenerator[int, None]", "task-return", "only after the call"),
+    ("Iterator[int] | None", "task-return", "only after the call"),
+    ("list[Iterable[int]]", "task-return", "result[] is "),
+    ("list[Iterator[int]]", "task-return", "only after the call"),
+    ("Iterator[Iterator[int]]", "task-return", "only after the call"),
     ("Empty", "task-labels", "has no members"),
     ("list[Empty]", "task-labels", "has no members"),
     *[
@@ -106,8 +110,6 @@ RESULT_TYPES = [
             "Awaitable[int]": "result",
             "Task[int]": "result",
             "int | Plain": "result",
-            "Iterator[int] | None": "result",
-            "list[Iterator[int]]": "result[]",
             "dict[str, Plain]": "result[]",
             "tuple[int, Plain]": "result[]",
             "Iterator[Job]": "result[].run",

@@ -26,9 +26,9 @@ def an_object() -> object: ...  # E: task-return says nothing
 @task
 def variable(x: T) -> list[T]: ...  # E: task-return type variable "T"
 @task
-def lazy() -> Iterable[int]: ...  # E: task-return Use list, Iterator
+def lazy() -> Iterable[int]: ...  # E: task-return Use list[...], or Iterator[...]
 @task
-def generator() -> Generator[int, None, None]: ...  # E: task-return cannot be a result
+def generator() -> Generator[int, None, None]: ...  # E: task-return only after the call
 
 class Box(Generic[T]):
     @task
@@ -54,7 +54,7 @@ task(plain)  # E: task-return says nothing
 Task("x", Any)  # E: task-return says nothing
 Task("x", "int")  # E: task-return is a string
 e.run("x", result_type=object)  # E: task-return says nothing
-e.cast("x", Iterable[int])  # E: task-return cannot be a result
+e.cast("x", Iterable[int])  # E: task-return only after the call
 
 def passed_in(target: type[T], unknown: Any, some: type[object]) -> T:
     Task("x", unknown)
