@@ -46,7 +46,7 @@ class Budget:
 def budget(
     *, requests: int | None = None, tokens: int | None = None, cost: float | Decimal | None = None
 ) -> Budget:
-    """Bound all work inside a `with` block. Past a limit, tasks fail with `LimitExceeded`.
+    """Bound all tasks made or run in a `with` block. Past a limit, they fail with `LimitExceeded`.
 
     `requests` is exact. Tokens and cost (US dollars) are known only from replies, so the requests
     in flight when one of those limits is reached still finish.

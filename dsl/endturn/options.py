@@ -44,10 +44,6 @@ class CommonOptions(TypedDict, total=False):
     cache: Location | None
 
 
-class Options(CommonOptions, total=False):
-    instructions: str | None
-
-
 class Runner(Protocol):
     """Runs task functions somewhere other than this process."""
 
@@ -100,7 +96,8 @@ class Settings(NamedTuple):
         return Settings(model, self.model_settings, handlers=handlers, budgets=self.budgets)
 
 
-OPTION_NAMES = Options.__optional_keys__
+OPTION_NAMES = CommonOptions.__optional_keys__ | {"instructions"}
+_ALL_OPTIONS = f"Use {', '.join(sorted(OPTION_NAMES))}. A model's own settings go in model_settings={{...}}."
 _ADDING = frozenset({"instructions", "tools", "memories", "handlers"})
 _LOWEST = {"retries": 0, "max_turns": 1, "concurrency": 1, "batch_size": 1}
 
@@ -116,6 +113,8 @@ def without_repeats(items: Iterable[Any]) -> tuple[Any, ...]:
 def store_location(location: Location) -> str:
     """A URL as it is, or a path that a later `chdir` does not move."""
     text = os.fspath(location)
+    if text == ":memory:":
+        return "sqlite:///:memory:"
     return text if "://" in text else os.path.abspath(os.path.expanduser(text))  # noqa: PTH100, PTH111
 
 
@@ -125,7 +124,7 @@ def checked(options: Mapping[str, Any]) -> dict[str, Any]:
     for name, given in options.items():
         if name not in OPTION_NAMES:
             close = get_close_matches(name, OPTION_NAMES, 1)
-            mend = f"Did you mean {close[0]!r}?" if close else f"Use {', '.join(sorted(OPTION_NAMES))}."
+            mend = f"Did you mean {close[0]!r}?" if close else _ALL_OPTIONS
             raise TaskDefinitionError(f"{name!r} is not an option here. {mend}")
         if given is None and (name in _ADDING or name in ("model", "model_settings")):
             continue
@@ -148,8 +147,12 @@ def _copied(value: Any) -> Any:
     return [_copied(item) for item in value] if isinstance(value, list) else value
 
 
+def _class_of(value: object) -> str:
+    return f"{type(value).__module__.partition('.')[0]}.{type(value).__name__}".removeprefix("builtins.")
+
+
 def _shown(value: object) -> str:
-    return repr(value) if isinstance(value, int | float | None) else f"this {type(value).__name__}"
+    return repr(value) if isinstance(value, int | float | None) else f"a {_class_of(value)}"
 
 
 def _wanted_instead(name: str, value: Any) -> str | None:

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
-from endturn.options import Options, Settings, checked
+from endturn.options import Settings, checked
 
 if TYPE_CHECKING:
     from endturn.tasks.task import Task
+    from endturn_typing.options import ScopeOptions
 
 
 class Scope(NamedTuple):
@@ -48,7 +49,7 @@ def scoped(settings: Settings, parent: Task[Any] | None = None) -> Iterator[None
 
 
 @contextmanager
-def using(**options: Unpack[Options]) -> Iterator[None]:
+def using(**options: Unpack[ScopeOptions]) -> Iterator[None]:
     """Give options to every task made inside the block. A task's own options outrank them."""
     scope = _scope.get()
     with scoped(scope.settings.under(checked(options)), scope.parent):

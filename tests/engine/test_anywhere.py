@@ -1,6 +1,7 @@
 """A call works from any thread, loop or process, over real HTTP."""
 
 import asyncio
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +10,7 @@ from openai import AsyncOpenAI
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
-from endturn import SetupError, task
+from endturn import SetupError, TaskFailed, task
 from tests.fakes import python
 
 
@@ -79,6 +80,15 @@ def test_an_instance_serves_threads_from_the_applications_loop_unless_that_is_bl
 
     asyncio.run(main())
     assert (server.stats.requests, server.stats.connections <= 2) == (2, True)
+
+
+def test_a_server_that_is_not_started_is_named(monkeypatch):
+    with socket.socket() as unlistening:
+        unlistening.bind(("127.0.0.1", 0))
+        port = unlistening.getsockname()[1]
+        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{port}/v1")
+        with pytest.raises(TaskFailed, match=f"ConnectionRefusedError.*{port}"):
+            same.with_options(model="openai-chat:mock", model_settings={"max_retries": 0})("x")
 
 
 def test_sync_calls_reuse_one_connection(server):

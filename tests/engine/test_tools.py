@@ -38,6 +38,29 @@ def test_a_partial_is_a_tool_that_hides_what_it_binds():
     assert model.requests[1].returns == ["42"]
 
 
+def test_a_tool_that_yields_gives_all_its_items():
+    def lazy():
+        yield from "ab"
+
+    async def lazy_async():
+        yield "c"
+
+    def breaks():
+        yield 1 / 0
+
+    model = Fake([call("lazy"), call("lazy_async"), call("breaks")], success("done"))
+    Task("Go.", tools=[lazy, lazy_async, breaks], model=model).run()
+    assert model.requests[1].returns == ["['a', 'b']", "['c']", "The tool raised ZeroDivisionError."]
+
+
+def test_a_tool_whose_result_has_no_json_form_is_named():
+    def opaque():
+        return [object()]
+
+    with pytest.raises(TaskDefinitionError, match="the tool opaque returned"):
+        Task("Go.", tools=[opaque], model=Fake(call("opaque"))).run()
+
+
 def test_a_task_function_is_a_tool():
     @task
     def weekday(day: date) -> Literal["work", "rest"]:

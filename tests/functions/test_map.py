@@ -186,6 +186,21 @@ def test_a_budget_lets_exactly_n_requests_out(server):
     assert isinstance(caught.value.__cause__, LimitExceeded)
 
 
+def test_a_budget_also_bounds_tasks_that_were_made_before_it():
+    with using(model=(model := echo())):
+        lone, graph, lazy = same.task("a"), same.task(same.task("b")), same.imap(["c"])
+    with budget(requests=0):
+        with pytest.raises(LimitExceeded):
+            lone.run()
+        assert [task.state for task in (*run_tasks([graph]), *lazy)] == ["failed"] * 2
+    assert model.requests == []
+
+
+def test_an_option_given_as_an_argument_points_to_with_options():
+    with pytest.raises(TypeError, match=r"with_options\(concurrency="):
+        same.map(["a"], concurrency=2)
+
+
 def test_budgets_of_tokens_and_cost(server):
     with using(model="openai-chat:gpt-4o"), budget(cost=1e-9) as spent:
         (first := same.task("a")).run()

@@ -88,6 +88,18 @@ def test_packed_rows_are_cached_one_by_one(store, server):
         assert (pick.map([7, 3]), server.stats.requests) == (["b", "b"], requests)
 
 
+def test_equal_rows_of_a_map_are_asked_once(store, server):
+    server.reset(latency_ms=20, script=["invalid"])
+    rows = list(pick.with_options(cache=store, retries=0).imap(["x"] * 12))
+    assert ([row.is_successful() for row in rows].count(True), server.stats.requests) == (11, 2)
+
+
+def test_memory_is_not_taken_for_a_file_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with using(model=answering(1, 0), cache=":memory:"):
+        assert ([pick("x"), pick("x")], list(tmp_path.iterdir())) == (["b", "b"], [])
+
+
 def test_the_files_are_private(tmp_path):
     pick.with_options(model=answering(0), cache=tmp_path / "new" / "cache.db")("x")
     assert {stat.S_IMODE(file.stat().st_mode) for file in (tmp_path / "new").iterdir()} == {0o600}

@@ -201,6 +201,7 @@ def test_errors_pickle_with_a_snapshot_of_the_task():
         ({"tools": print}, "a list"),
         ({"handlers": [1]}, "list of functions"),
         ({"memories": ["key"]}, "list of Memory"),
+        ({"temperature": 0}, "model_settings="),
         ({"cache": True}, "file path"),
         ({"model": 4}, "a name such as"),
         ({"context": "text"}, "a dict"),

@@ -8,7 +8,7 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from endturn.engine.execution import execute
+from endturn.engine.execution import admit, execute
 from endturn.engine.items import ItemFeed
 from endturn.engine.run import Run
 from endturn.engine.scheduler import Scheduler
@@ -34,8 +34,8 @@ async def run_async(task: Task[T], shared: Run | None = None) -> T:
     if task.is_incomplete() and not task.is_ready():
         await _run_graph([task], task._settings.concurrency, Run(handlers=shared.handlers, feed=shared.feed))
     else:
-        if task._settings.runner and task.is_incomplete():
-            task._settings.runner.accept(task)
+        if task.is_incomplete():
+            admit(task)
         await execute(task, shared)
         if task._crash is not None:
             raise task._crash

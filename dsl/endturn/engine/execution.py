@@ -19,11 +19,22 @@ from endturn.engine.run import Run
 from endturn.engine.seat import first_actor
 from endturn.engine.tracing import task_span
 from endturn.errors import LimitExceeded, SetupError
+from endturn.options import without_repeats
+from endturn.scope import current_scope
 from endturn.sync import ProcessLock
 from endturn.tasks.state import TaskState
 from endturn.tasks.task import Task
 
 _claims = ProcessLock()
+
+
+def admit(task: Task[Any]) -> None:
+    """Called in the caller's context, before the task is started or queued."""
+    own, around = task._settings.budgets, current_scope().settings.budgets
+    if around and around is not own:  # a task that was made outside a budget still spends inside it
+        task._settings = task._settings._replace(budgets=without_repeats((*own, *around)))
+    if task._settings.runner:
+        task._settings.runner.accept(task)
 
 
 async def execute(task: Task[Any], run: Run) -> None:
@@ -125,13 +136,14 @@ async def _through_cache(conversation: Conversation, run: Run, location: str) ->
     from endturn.engine import caching  # loads SQLAlchemy
 
     key = caching.key_of(conversation)
-    if await caching.answer_from_cache(conversation, location, key):
-        return
-    await _ask(conversation, run)
-    if conversation.task.is_successful():
-        try:
-            await caching.keep_answer(conversation, location, key)
-        except SetupError as error:
-            # This result is paid for and stands, but a map must not go on believing it can resume.
-            logger.error("A result could not be cached. %s", error)
-            run.doom = run.doom or error
+    async with run.asking.setdefault(key, asyncio.Lock()):  # an equal row waits, and then has a hit
+        if await caching.answer_from_cache(conversation, location, key):
+            return
+        await _ask(conversation, run)
+        if conversation.task.is_successful():
+            try:
+                await caching.keep_answer(conversation, location, key)
+            except SetupError as error:
+                # This result is paid for and stands, but a map must not go on believing it can resume.
+                logger.error("A result could not be cached. %s", error)
+                run.doom = run.doom or error

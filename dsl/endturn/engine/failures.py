@@ -57,8 +57,18 @@ def provider_errors(model_name: str) -> Iterator[None]:
         ) from error
     except Exception as error:
         mend = next((f". {text}" for kind, text in _MENDS.items() if isinstance(error, kind)), "")
-        said = one_line(str(error), 500).rstrip(".") or type(error).__name__
+        said = one_line(_fault_in_network(error) or str(error), 500).rstrip(".") or type(error).__name__
         raise TaskFailed(f"the request to {model_name} failed: {said}{mend}") from error
+
+
+def _fault_in_network(error: Exception) -> str | None:
+    """The SDKs report a refused connection as a timeout, and keep the truth several causes down."""
+    if not isinstance(error, exceptions.ModelConnectionError):
+        return None
+    root: BaseException = error
+    while root.__cause__ is not None:
+        root = root.__cause__
+    return f"{type(root).__name__}: {root}" if isinstance(root, OSError) and str(root) else None
 
 
 def record_failure(task: Task[Any], error: Exception) -> None:

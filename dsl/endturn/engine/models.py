@@ -73,8 +73,9 @@ def _connect(name: str, here: Tenants) -> Model:
             raise SetupError(f"The model {name!r} needs endturn's `{extra}` extra. Install it.") from None
         raise SetupError(f"The model {name!r} needs a package: {one_line(str(error), 300)}") from None
     except UserError as error:
+        said = one_line(str(error), 400).rstrip(".")
         hint = "" if ":" in name else ' Write "provider:model", or "local" for the embedded model.'
-        raise SetupError(f"The model {name!r} cannot be used: {one_line(str(error), 400)}{hint}") from None
+        raise SetupError(f"The model {name!r} cannot be used: {said}.{hint}") from None
 
 
 def _has_local_extra() -> bool:

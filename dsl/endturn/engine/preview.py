@@ -13,6 +13,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from endturn.engine.models import resolve_model
 from endturn.engine.seat import first_actor, model_choice, take_seat
+from endturn.engine.tools import as_tools
 from endturn.engine.traits import Mode, traits_of
 from endturn.errors import SetupError
 from endturn.tasks.prompt import wire_prompt
@@ -42,11 +43,7 @@ async def preview(task: Task[Any]) -> Preview:
     actor = first_actor(task._settings)
     prompt = wire_prompt(task)
     seat = take_seat(task, actor, prompt.static, *await _ways(task))
-    tools = list(seat.offer.definitions)
-    if seat.tools:
-        from endturn.engine.tool_agentlet import as_tools
-
-        tools[:0] = [tool.tool_def for tool in as_tools(seat.tools, seat.offer.names)]
+    tools = [*(tool.tool_def for tool in as_tools(seat.tools, seat.offer.names)), *seat.offer.definitions]
     return Preview(seat.instructions, prompt.text, prompt.attachments, tools)
 
 

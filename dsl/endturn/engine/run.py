@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from endturn.engine.failures import dooms_every_row, may_be_an_outage
 from endturn.sync import Offload, in_thread
@@ -36,6 +39,11 @@ class Run:
     doom: BaseException | None = None
     """An error that every further row would meet."""
     _outages: int = 0
+
+    @cached_property
+    def asking(self) -> WeakValueDictionary[str, asyncio.Lock]:
+        """A lock for each cache key that some task is working on."""
+        return WeakValueDictionary()
 
     def note(self, task: Task[Any]) -> None:
         cause = task._failure.__cause__ if task._failure else None

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from endturn.engine.execution import execute
+from endturn.engine.execution import admit, execute
 from endturn.engine.packing import Packer, may_share
 from endturn.engine.run import Run
 from endturn.engine.throttle import Throttle
@@ -49,8 +49,7 @@ class Scheduler:
         """Take tasks, each after its prerequisites, as `unfinished` lists them."""
         new = [task for task in tasks if task not in self._blockers]
         for task in new:
-            if task._settings.runner:
-                task._settings.runner.accept(task)
+            admit(task)
         for task in new:
             blockers = [earlier for earlier in task._prerequisites() if earlier in self._blockers]
             self._blockers[task] = len(blockers)

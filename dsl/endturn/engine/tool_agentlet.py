@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial, update_wrapper
-from typing import TYPE_CHECKING, Any, Self
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import pydantic_ai
-from pydantic_ai import Agent, RunContext, StructuredDict, Tool, ToolOutput, UsageLimits
+from pydantic_ai import Agent, RunContext, StructuredDict, ToolOutput, UsageLimits
 from pydantic_ai.capabilities import AbstractCapability
-from pydantic_ai.exceptions import ToolFailed
+from pydantic_ai.exceptions import ModelRetry, ToolFailed
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolCallPart
 from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.wrapper import WrapperModel
@@ -22,9 +21,9 @@ from pydantic_ai.tools import ToolDefinition
 
 from endturn.engine import logger
 from endturn.engine.agentlets import Reply
-from endturn.engine.offer import legal_name
 from endturn.engine.seat import Seat
-from endturn.errors import LimitExceeded, TaskDefinitionError
+from endturn.engine.tools import as_tools, read_whole, require_json_form
+from endturn.errors import LimitExceeded
 from endturn.sync import worker_threads
 
 if TYPE_CHECKING:
@@ -120,42 +119,21 @@ def _agent_for(shape: _Shape) -> Agent[None, Any]:
     return agent
 
 
-def as_tools(functions: Sequence[Any], reserved: Sequence[str]) -> list[Tool[Any]]:
-    tools: dict[str, Tool[Any]] = {}
-    for function in functions:
-        tool = _as_tool(function, tools)
-        if tool.name in tools or tool.name in reserved:
-            raise TaskDefinitionError(f"two different tools are named {tool.name!r}. Rename one.")
-        tools[tool.name] = tool
-    return list(tools.values())
-
-
-def _as_tool(given: Any, others: dict[str, Tool[Any]]) -> Tool[Any]:
-    if isinstance(given, Tool):
-        return given
-    function = given.as_tool() if hasattr(given, "as_tool") else given
-    if isinstance(function, partial):
-        function = _without_bound_arguments(function)
-    name = getattr(function, "__name__", type(function).__name__)
-    try:
-        return Tool(function, name=name if legal_name(name, ()) == name else legal_name(name, others))
-    except Exception as error:
-        raise TaskDefinitionError(f"{name} cannot be a tool: {error}") from error
-
-
-def _without_bound_arguments(given: partial[Any]) -> Any:
-    """A partial's keywords are only defaults, which the model would be shown and could override."""
-    tool: Any = update_wrapper(partial(given), given.func)
-    signature = inspect.signature(given)
-    free = [each for name, each in signature.parameters.items() if name not in given.keywords]
-    tool.__signature__ = signature.replace(parameters=free)
-    return tool
-
-
 @dataclass
 class _UnderEndTurn(AbstractCapability[Any]):
     def get_wrapper_model(self, model: Model) -> Model:
         return _ThroughConversation(model)
+
+    async def wrap_tool_execute(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, handler: Any
+    ) -> Any:
+        result = await handler(args)
+        try:
+            result = await read_whole(result)
+        except Exception as error:
+            _tell_model(call, error)
+        require_json_form(call.tool_name, result)
+        return result
 
     async def on_tool_execute_error(
         self,
@@ -166,10 +144,14 @@ class _UnderEndTurn(AbstractCapability[Any]):
         args: Any,
         error: Exception,
     ) -> Any:
-        if isinstance(error, LimitExceeded):
-            raise error
-        logger.error("The tool %s raised. The model is told, and goes on.", call.tool_name, exc_info=error)
-        raise ToolFailed(f"The tool raised {type(error).__name__}.")  # its text may hold secrets
+        _tell_model(call, error)
+
+
+def _tell_model(call: ToolCallPart, error: Exception) -> NoReturn:
+    if isinstance(error, LimitExceeded | ToolFailed | ModelRetry):
+        raise error
+    logger.error("The tool %s raised. The model is told, and goes on.", call.tool_name, exc_info=error)
+    raise ToolFailed(f"The tool raised {type(error).__name__}.")  # its text may hold secrets
 
 
 class _ThroughConversation(WrapperModel):

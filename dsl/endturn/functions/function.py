@@ -11,7 +11,7 @@ from endturn import scope
 from endturn.errors import TaskDefinitionError
 from endturn.functions.call import FunctionTask
 from endturn.functions.definition import Definition
-from endturn.options import checked
+from endturn.options import OPTION_NAMES, checked
 from endturn.sync import run_sync
 
 if TYPE_CHECKING:
@@ -177,7 +177,11 @@ class _TaskMaker:
         try:
             bound = definition.signature.bind(*self._function._bound, *args, **kwargs)
         except TypeError as error:
-            raise TypeError(f"{definition.inner.__qualname__}() {error}") from None
+            options = [
+                name for name in kwargs if name in OPTION_NAMES - definition.signature.parameters.keys()
+            ]
+            hint = f". For the option, use .with_options({options[0]}=...)" if options else ""
+            raise TypeError(f"{definition.inner.__qualname__}() {error}{hint}") from None
         if len(bound.arguments) < len(definition.signature.parameters):
             bound.apply_defaults()
         return bound.arguments

@@ -6,12 +6,12 @@ import asyncio
 import os
 import sqlite3
 import time
+import weakref
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
-from weakref import WeakValueDictionary
 
 from sqlalchemy import URL, Connection, Engine, StaticPool, create_engine, inspect, make_url, select
 from sqlalchemy.exc import ArgumentError, DBAPIError
@@ -39,7 +39,6 @@ class Database:
         self._path = Path(on_disk) if on_disk else None
         self.name = str(self._path or self._url.set(query={}).render_as_string(hide_password=True))
         self._pid = 0
-        self._inherited: list[Engine | None] = []
 
     def submit(self, work: Callable[[Connection], T]) -> Future[T]:
         """Run `work` in a transaction."""
@@ -47,15 +46,14 @@ class Database:
             if self._pid != os.getpid():
                 self._pid, self._worker = os.getpid(), ThreadPoolExecutor(1, "endturn-store")
                 if self._path or self._url.drivername != "sqlite":
-                    # A forked child must neither use nor close its parent's connection.
-                    self._inherited.append(self._engine)
-                    self._engine = None
+                    self._engine = None  # a forked child must not use its parent's connection
         return self._worker.submit(self._transact, work)
 
     def _transact(self, work: Callable[[Connection], T]) -> T:
         try:
             if self._engine is None or (self._path and not self._path.exists()):
                 self._engine = self._open()
+                weakref.finalize(self, _close, self._engine, self._pid)
             with self._engine.begin() as connection:
                 return work(connection)
         except (DBAPIError, OSError) as error:
@@ -110,9 +108,10 @@ class Database:
             connection.execute(format_table.insert().values(version=FORMAT_VERSION))
         connection.commit()
 
-    def __del__(self) -> None:
-        if self._engine and self._pid == os.getpid():
-            self._engine.dispose()
+
+def _close(engine: Engine, owner: int) -> None:
+    if owner == os.getpid():
+        engine.dispose()
 
 
 def _use_write_ahead_log(connection: Connection) -> None:
@@ -148,7 +147,7 @@ def _url_of(location: str | None) -> URL:
 
 
 _lock = ProcessLock()
-_open: WeakValueDictionary[str, Database] = WeakValueDictionary()
+_open: weakref.WeakValueDictionary[str, Database] = weakref.WeakValueDictionary()
 _of_parents: list[Database] = []
 after_fork(lambda: _of_parents.extend(_open.values()))
 
