@@ -92,8 +92,8 @@ def unblocked_loop() -> asyncio.AbstractEventLoop:
     return _loop_at(-1)
 
 
-def on_background_loop() -> bool:
-    return threading.get_ident() in _processes[-1].depth_of_thread
+def is_background(loop: asyncio.AbstractEventLoop) -> bool:
+    return loop in list(_processes[-1].loops.values())
 
 
 def worker_threads() -> ThreadPoolExecutor:
@@ -135,7 +135,7 @@ class Background(Generic[T]):
 def clean_up_on(loop: asyncio.AbstractEventLoop, clean_up: Callable[[], Coroutine[Any, Any, None]]) -> None:
     """Run a clean-up on a background loop, and wait a while for it. Safe to call from a finaliser."""
     # At exit the loop's thread is frozen, and the garbage collector may call us on that very thread.
-    if not sys.is_finalizing() and loop in _processes[-1].loops.values():
+    if not sys.is_finalizing() and is_background(loop):
         done = asyncio.run_coroutine_threadsafe(clean_up(), loop)
         if asyncio._get_running_loop() is not loop:
             wait([done], _SECONDS_TO_UNWIND)

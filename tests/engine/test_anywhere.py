@@ -48,7 +48,7 @@ def test_many_threads_share_one_task(function, server, call):
     server.reset(latency_ms=10)
     with ThreadPoolExecutor(32) as pool:
         results = list(pool.map(lambda n: call(function, f"ECHO:r{n}"), range(64)))
-    assert results == [f"r{n}" for n in range(64)]
+    assert (results, server.stats.requests) == ([f"r{n}" for n in range(64)], 64)
 
 
 def test_loops_that_follow_each_other_repeat_no_request(function, server):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import atexit
 import os
+import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import suppress
@@ -16,11 +17,12 @@ from pydantic_ai.exceptions import ModelConnectionError
 from pydantic_ai.models import Model
 
 from endturn.errors import SetupError
-from endturn.sync import ProcessLock, clean_up_on, on_background_loop, unblocked_loop
+from endturn.sync import ProcessLock, clean_up_on, is_background, unblocked_loop
 
 T = TypeVar("T")
 
 _SECONDS_TO_ANSWER = 3
+_SECONDS_TO_END = 1
 _LOOP_ENDED = "The event loop that held the connection has ended."
 _lock = ProcessLock()
 
@@ -88,14 +90,28 @@ def _close_at_exit() -> None:
 class Home:
     """The one loop on which a user's own `Model` instance makes its requests.
 
-    That is the application's loop if it asks first, since it may use the same client elsewhere.
-    Callers on other loops send their requests there.
+    That is the main thread's loop if it asks first, since the application may use the same client there.
+    Otherwise it is a background loop, which outlives its callers.
     """
 
     def __init__(self) -> None:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._pid = os.getpid()
         self._shared = False
+
+    def _is_idle(self) -> bool:
+        return self._loop is None or not (self._loop.is_running() or is_background(self._loop))
+
+    async def _settle(self, here: asyncio.AbstractEventLoop) -> asyncio.AbstractEventLoop:
+        # An ending loop pauses between its last steps, one of which closes the client. Let it finish.
+        deadline = time.monotonic() + _SECONDS_TO_END
+        while self._loop and self._is_idle() and not self._loop.is_closed() and time.monotonic() < deadline:
+            await asyncio.sleep(0.01)
+        with _lock:
+            if self._loop is None or self._is_idle():
+                on_main_thread = threading.current_thread() is threading.main_thread()
+                self._loop = here if on_main_thread and not self._shared else unblocked_loop()
+            return self._loop
 
     async def visit(self, model: Model, request: Callable[[], Coroutine[Any, Any, T]]) -> T:
         if self._pid != os.getpid():
@@ -104,10 +120,7 @@ class Home:
                 "Create it in the child process, or give the model by name."
             )
         here = asyncio.get_running_loop()
-        with _lock:
-            if self._loop is None or not (self._loop.is_running() or self._loop is unblocked_loop()):
-                self._loop = unblocked_loop() if self._shared or on_background_loop() else here
-            home = self._loop
+        home = here if self._loop is here else await self._settle(here)
         started = False
 
         async def at_home() -> T:
@@ -117,14 +130,14 @@ class Home:
             try:
                 return await request()
             except RuntimeError as error:
-                if str(error) != "Event loop is closed":
+                if not str(error).endswith(("Event loop is closed", "client has been closed.")):
                     raise
-                # A client that the user made kept a connection from an earlier loop. It has now dropped it.
+                # The connection or the client belonged to a loop that has ended. The next try gets another.
                 raise ModelConnectionError(model.model_name, _LOOP_ENDED) from error
 
         if home is here:
             return await at_home()
-        if home is unblocked_loop():
+        if is_background(home):
             return await on_loop(home, at_home())
 
         self._shared = True
