@@ -105,7 +105,7 @@ def _import_runtime() -> type[Runtime]:
         from endturn.local.runtime import Runtime
     except ImportError as error:
         raise SetupError(
-            f"The embedded model cannot start ({error}): pip install 'endturn[local]'"
+            f"The embedded model cannot start ({error}): install endturn's `local` extra."
         ) from error
     return Runtime
 
