@@ -24,6 +24,7 @@ from benchmarks.workloads import LineItem, workload_named
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the benchmarks need Linux or macOS")
 
 
+@pytest.mark.slow
 def test_every_row_runs_on_endturn_alone(tmp_path: Path) -> None:
     options = ["--quick", "--no-peers", "--cache", tmp_path / "cache", "--write", tmp_path]
     run = subprocess.run(

@@ -134,6 +134,7 @@ def test_ctrl_c_withdraws_a_callers_rows_and_a_second_signal_stops_a_worker_at_o
     assert worker.wait(120) == -signal.SIGTERM
 
 
+@pytest.mark.slow
 def test_losing_every_worker_is_reported_and_a_rerun_takes_up_their_rows(fleet, background):
     [worker] = fleet.start(1, "--concurrency", "2")
     results = background(hold, fleet, 5, run_id="job", wait_for_worker=0.5)
@@ -152,6 +153,7 @@ def test_losing_every_worker_is_reported_and_a_rerun_takes_up_their_rows(fleet, 
     assert hold(fleet, 5, run_id="job", wait_for_worker=0) == list(range(5))  # finished rows need no worker
 
 
+@pytest.mark.slow
 def test_a_row_that_keeps_killing_workers_is_given_up(fleet, background):
     def call():
         with workers(fleet.url, wait_for_worker=120):

@@ -161,6 +161,7 @@ def test_a_map_killed_half_way_repeats_only_requests_in_flight(tmp_path, server)
     assert 10_000 <= server.stats.requests <= 10_016
 
 
+@pytest.mark.slow
 def test_four_processes_share_one_new_cache(store, server):
     processes = [start_map(store, range(start, start + 300)) for start in range(0, 400, 100)]
     assert [process.wait() for process in processes] == [0] * 4

@@ -13,6 +13,7 @@ def folder(tmp_path_factory):
     return configure(tmp_path_factory.mktemp("examples"), light=False)
 
 
+@pytest.mark.slow
 def test_the_examples_pass_strict_mypy_with_nothing_ignored(folder):
     examples = sorted(shutil.copytree(ROOT / "examples", folder / "examples").rglob("*.py"))
     assert examples

@@ -50,6 +50,7 @@ def test_a_very_deep_model_and_many_labels_are_checked_to_the_end(project):
 
 
 @pytest.mark.parametrize("package", ["pydantic", "rich"])
+@pytest.mark.slow
 def test_a_package_that_does_not_use_endturn_gets_the_same_output(package, tmp_path):
     outputs = []
     for plugins in ("", "endturn_mypy"):

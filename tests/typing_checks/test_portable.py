@@ -54,6 +54,7 @@ def by_ty(folder, python):
 
 
 @pytest.mark.parametrize("check", [by_mypy, by_pyright, by_ty])
+@pytest.mark.slow
 def test_types_are_exact_and_mistakes_are_refused(check, python, tmp_path):
     folder = shutil.copytree(HERE / "portable", tmp_path / "suite")
     lines = (folder / "mistakes.py").read_text().splitlines()
