@@ -52,7 +52,7 @@ def thread_append(bench: Bench) -> Iterator[Finding]:
         return Case(ENDTURN, "features.thread_appends", bench.size(200), {"turns": turns})
 
     few, many = sizes = _sizes(bench, 1000)
-    short, long = _at_each(bench, sizes, "wall", case, rounds=3)
+    short, long = _at_each(bench, sizes, "wall", case)
     ours = f"An append to a stored thread of {many:,} turns", MILLISECONDS, long
     yield Comparison(*ours, f"one of {few:,}", short, at_most(1.2))  # no slower, give or take the noise
 
