@@ -23,11 +23,11 @@ class Budget:
 
     def __enter__(self) -> Self:
         outer = scope.current_scope().settings.budgets
-        scope.enter_with(budgets=outer if self in outer else (*outer, self))
+        scope.enter(self, budgets=outer if self in outer else (*outer, self))
         return self
 
     def __exit__(self, *_: object) -> None:
-        scope.leave()
+        scope.leave(self)
 
     def _spent(self) -> str | None:
         if self.requests is not None and self.usage.requests >= self.requests:

@@ -48,12 +48,12 @@ def workers(
     from endturn.distributed.runner import QueueRunner
 
     dispatcher = Dispatcher(Database(database_url), queue, wait_for_worker, wait_for_database)
-    scope.enter_with(runner=QueueRunner(dispatcher, run_id))
+    scope.enter(dispatcher, runner=QueueRunner(dispatcher, run_id))
     try:
         yield
     finally:
-        scope.leave()
         dispatcher.wind_down()
+        scope.leave(dispatcher)
 
 
 def forget_run(database_url: str, run_id: str) -> int:

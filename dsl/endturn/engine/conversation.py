@@ -79,13 +79,12 @@ class Conversation:
             if self.actor is not self.seat.actor:
                 await self.seat_actor()
             await self._emit(events.TurnStartEvent)
-            scope.enter(self.settings.inside_tool(self._choice, self._emit.handlers), None)
             try:
-                with provider_errors(self.model.model_name):
-                    reply = await get_agentlet(self.seat)(self)
-                await self._settle(reply)
+                with scope.scoped(self.settings.inside_tool(self._choice, self._emit.handlers)):
+                    with provider_errors(self.model.model_name):
+                        reply = await get_agentlet(self.seat)(self)
+                    await self._settle(reply)
             finally:
-                scope.leave()
                 await self._emit(events.TurnEndEvent)
 
     # What agentlets call

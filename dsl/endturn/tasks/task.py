@@ -263,11 +263,11 @@ class Task(Lifecycle, Generic[T_co]):
         return self.is_incomplete() and all(each.is_complete() for each in self._prerequisites())
 
     def __enter__(self) -> Self:
-        scope.enter(scope.current_scope().settings, self)
+        scope.enter(self, parent=self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        scope.leave()
+        scope.leave(self)
 
     # What the model is given
 

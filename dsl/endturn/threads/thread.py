@@ -38,11 +38,11 @@ class Thread:
         return f"Thread({self.id!r})"
 
     def __enter__(self) -> Self:
-        scope.enter_with(thread=self)
+        scope.enter(self, thread=self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        scope.leave()
+        scope.leave(self)
 
     async def get_messages_async(self) -> list[ModelMessage]:
         if self._database is None:
