@@ -28,6 +28,19 @@ class Offload(Protocol):
     def __call__(self, job: Callable[[], T], /) -> Awaitable[T]: ...
 
 
+def _never_stopping(job: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """An asyncio future cannot hold `StopIteration`. Before Python 3.12 it then never finishes."""
+    try:
+        return job(*args, **kwargs)
+    except StopIteration as error:
+        raise RuntimeError("a function raised StopIteration") from error
+
+
+class _Workers(ThreadPoolExecutor):
+    def submit(self, job: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        return super().submit(_never_stopping, job, *args, **kwargs)
+
+
 class _Process:
     """The threads of this process. A forked child inherits none of them, so it gets a new set."""
 
@@ -36,7 +49,7 @@ class _Process:
         self.loops: dict[int, asyncio.AbstractEventLoop] = {}
         self.depth_of_thread: dict[int, int] = {}
         # Unbounded: a job may wait for a nested task that needs a thread too.
-        self.workers = ThreadPoolExecutor(sys.maxsize, "endturn-worker")
+        self.workers = _Workers(sys.maxsize, "endturn-worker")
 
 
 # A parent's entry stays, since collecting its loops would close sockets that it still uses.
@@ -157,7 +170,7 @@ class Caller:
         def work() -> None:
             if outcome.set_running_or_notify_cancel():
                 try:
-                    outcome.set_result(context.run(job))
+                    outcome.set_result(context.run(_never_stopping, job))
                 except Exception as error:
                     outcome.set_exception(error)
 

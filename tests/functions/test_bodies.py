@@ -5,8 +5,18 @@ from typing import Literal
 
 import pytest
 
-from endturn import InvalidResult, MapError, TaskDefinitionError, TaskFailed, ask, run_tasks, task, using
-from tests.fakes import answering
+from endturn import (
+    InvalidResult,
+    MapError,
+    Task,
+    TaskDefinitionError,
+    TaskFailed,
+    ask,
+    run_tasks,
+    task,
+    using,
+)
+from tests.fakes import Fake, answering, call, success
 
 
 def only_docstring() -> str | None:
@@ -161,3 +171,18 @@ def test_a_generator_body_gives_its_items():
 def test_ask_outside_a_body_is_refused():
     with pytest.raises(TaskDefinitionError, match="body of a @task"):
         ask()
+
+
+@pytest.mark.timeout(60)
+def test_stop_iteration_from_a_body_a_validator_or_a_tool_is_an_error_and_no_hang():
+    def first(items: list[int]) -> int:
+        return next(iter(items))
+
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        task(first)([])
+    assert [each.is_failed() for each in task(first).imap([[1], []])] == [False, True]
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        Task("Go.", list[int], result_validator=first, model=answering([])).run()
+    model = Fake(call("first", items=[]), success("done"))
+    assert Task("Go.", tools=[first], model=model).run() == "done"
+    assert model.requests[1].returns == ["The tool raised RuntimeError."]
