@@ -3,9 +3,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from pydantic_ai import BinaryContent
+from pydantic_ai import BinaryContent, ModelResponse, TextPart
 
-from endturn import Memory, Task, Thread, say, task, using
+from endturn import Memory, Task, TaskDefinitionError, Thread, say, task, using
 from tests.fakes import Fake, answering, call, echo, python, success
 
 
@@ -133,5 +133,35 @@ def test_a_model_uses_memory_through_tools():
     steps = call("add_memory_facts", content="a cat"), call("search_memory_facts", query="cat")
     model = Fake(*steps, call("delete_memory_facts", memory_id=1), success("ok"))
     Task("Go.", memories=[memory], model=model).run()
-    assert (model.requests[-1].returns, memory.search("cat")) == (["1", "{1: 'a cat'}", "True"], {})
+    assert (model.requests[-1].returns, memory.search("cat")) == (["1", "{'1': 'a cat'}", "True"], {})
     assert "About pets." in model.requests[0].instructions
+
+
+def test_what_could_not_be_read_back_is_not_appended(store):
+    thread = Thread("ann", store=store)
+    thread.add_user_message("Hi.")
+    for append, bad in [
+        (thread.add_messages, [{"role": "user", "content": "x"}]),
+        (thread.add_agent_message, None),
+        (thread.add_messages, [ModelResponse([TextPart(None)])]),
+    ]:
+        with pytest.raises(TaskDefinitionError):
+            append(bad)
+    assert len(Thread("ann", store=store).get_messages()) == 1
+
+
+@pytest.mark.parametrize(
+    ("fact", "found_by", "missed_by"),
+    [
+        ("ผมชอบกาแฟมาก", "กาแฟ", "น้ำ"),
+        ("राम दिल्ली में रहता है", "दिल्ली", "दाल"),
+        ("يُحِبُّ القَهْوَة", "القهوة", "الشاي"),
+        ("שָׁלוֹם", "שלום", "לחם"),
+        ("I \u2764\ufe0ftea", "tea", "\u2600\ufe0f"),
+    ],
+    ids=["Thai", "Hindi", "Arabic", "Hebrew", "emoji"],
+)
+def test_memory_is_searched_in_scripts_with_vowel_signs(store, fact, found_by, missed_by):
+    memory = Memory("facts", store=store)
+    memory.add(fact)
+    assert (list(memory.search(found_by).values()), memory.search(missed_by)) == ([fact], {})

@@ -12,10 +12,15 @@ from sqlalchemy import Connection, select, text
 from endturn.store.schema import memories
 
 _MOST_QUERY_WORDS = 200
-# Chinese, Japanese and Korean put no spaces between words, so each character counts as one.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
-_ACCENTS = re.compile("[\u0300-\u036f]")
+# These scripts put no spaces between words. In Chinese, Japanese and Korean each character counts as one,
+# and in Thai, Lao, Burmese and Khmer each pair of letters.
+_SYLLABLES = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_LETTERS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
+_WORD = re.compile(rf"[{_SYLLABLES}]|[{_LETTERS}](?=([{_LETTERS}]))|[^ {_SYLLABLES}{_LETTERS}]+")
+# Accents, the optional vowels of Hebrew and Arabic, and the marks that style an emoji.
+_OPTIONAL_MARKS = re.compile(
+    "[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f\u0670\u20e3\ufe0f]"
+)
 
 _SEARCH = {
     "sqlite": text(
@@ -31,8 +36,11 @@ _SEARCH = {
 
 
 def _words(content: str) -> list[str]:
-    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", content.casefold()))
-    return _WORD.findall(unicodedata.normalize("NFC", plain))
+    plain = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", content.casefold()))
+    spaced = (c if unicodedata.category(c)[0] in "LMN" else " " for c in unicodedata.normalize("NFC", plain))
+    words = (found[0] + (found[1] or "") for found in _WORD.finditer("".join(spaced)))
+    # The databases would split a word at a vowel sign, as in Hindi, so they get a stand-in for it.
+    return [word if word.isalnum() else f"x{word.encode().hex()}x" for word in words]
 
 
 def add(connection: Connection, key: str, content: str) -> int:

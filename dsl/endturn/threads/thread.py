@@ -10,6 +10,7 @@ from endturn import scope
 from endturn.errors import TaskDefinitionError
 from endturn.options import Location, store_location
 from endturn.sync import run_sync
+from endturn.text import one_line
 
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelMessage, UserContent
@@ -62,15 +63,22 @@ class Thread:
         return list(self._messages)
 
     async def add_messages_async(self, messages: Sequence[ModelMessage]) -> None:
-        if self._database is None:
-            self._messages.extend(messages)
-            return
-        from pydantic_ai.messages import ModelMessagesTypeAdapter
+        from pydantic_ai.messages import ModelRequest, ModelResponse
 
+        messages = list(messages)
+        for message in messages:
+            if not isinstance(message, ModelRequest | ModelResponse):
+                raise TaskDefinitionError(
+                    f"A thread holds pydantic-ai's messages, not a {type(message).__name__}. "
+                    "For text, use add_user_message or add_agent_message."
+                )
+        if self._database is None:
+            self._messages += messages
+            return
         from endturn.store import turns
         from endturn.store.database import to_completion
 
-        turn = ModelMessagesTypeAdapter.dump_json(list(messages)).decode()
+        turn = _as_readable_json(messages)
         await to_completion(self._database.submit(lambda connection: turns.append(connection, self.id, turn)))
 
     async def add_user_message_async(self, content: str | Sequence[UserContent]) -> None:
@@ -81,6 +89,8 @@ class Thread:
     async def add_agent_message_async(self, text: str) -> None:
         from pydantic_ai.messages import ModelResponse, TextPart
 
+        if not isinstance(text, str):
+            raise TaskDefinitionError(f"An agent's message is a string, not a {type(text).__name__}.")
         await self.add_messages_async([ModelResponse([TextPart(text)])])
 
     def get_messages(self) -> list[ModelMessage]:
@@ -96,3 +106,15 @@ class Thread:
 
     def add_agent_message(self, text: str) -> None:
         run_sync(self.add_agent_message_async(text))
+
+
+def _as_readable_json(messages: list[ModelMessage]) -> str:
+    """One turn that cannot be read back would make the whole thread unreadable."""
+    from pydantic_ai.messages import ModelMessagesTypeAdapter
+
+    try:
+        turn = ModelMessagesTypeAdapter.dump_json(messages, warnings=False)
+        ModelMessagesTypeAdapter.validate_json(turn)
+    except ValueError as error:
+        raise TaskDefinitionError(f"These messages cannot be stored: {one_line(str(error), 300)}") from None
+    return turn.decode()
