@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 from endturn.actors.actor import Actor
 from endturn.errors import TaskDefinitionError
 from endturn.options import ToolLike, without_repeats
 from endturn.tasks.end_turn import EndTurn, PostMessage, create_delegate_to_actor
+
+# A mapping is invariant in its keys, so `Actor` alone would refuse a `dict[Agent, ...]`.
+Member = TypeVar("Member", bound=Actor)
 
 
 class Team(Actor):
@@ -20,7 +24,7 @@ class Team(Actor):
     def __init__(
         self,
         members: Sequence[Actor],
-        delegates: Mapping[Actor, Sequence[Actor]] | None = None,
+        delegates: Mapping[Member, Sequence[Actor]] | None = None,
         *,
         name: str = "Team",
         instructions: str | None = None,
@@ -29,7 +33,9 @@ class Team(Actor):
         self.members: tuple[Actor, ...] = without_repeats(members)
         if not self.members or any(isinstance(m, Team) or not isinstance(m, Actor) for m in self.members):
             raise TaskDefinitionError("A team's members are one or more Agents.")
-        self.delegates = {member: tuple(others) for member, others in (delegates or {}).items()}
+        self.delegates: dict[Actor, tuple[Actor, ...]] = {
+            member: tuple(others) for member, others in (delegates or {}).items()
+        }
         for member, others in self.delegates.items():
             for actor in (member, *others):
                 if actor not in self.members:

@@ -122,3 +122,8 @@ async def twins(names: list[str]) -> None:
     assert_type(await e.summarize_async("x", allow_skip=True), str | None)
     assert_type(await e.say_async("x"), str)
     assert_type(await e.plan_async("x"), list[Task[str]])
+
+
+def delegates_may_be_kept_in_a_variable(clerk: e.Agent, billing: e.Agent) -> None:
+    routes = {clerk: [billing]}
+    assert_type(e.Team([clerk, billing], delegates=routes), e.Team)
