@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from enum import Enum, auto
 from typing import Any, Generic, NamedTuple, NotRequired, TypedDict, TypeVar
 
 import pytest
@@ -164,3 +165,31 @@ def test_a_dict_is_not_sent_as_a_strict_schema(server):
     function = json.loads(server.records[0]["body"])["tools"][0]["function"]
     assert not function.get("strict")
     assert function["parameters"]["properties"]["result"]["additionalProperties"] == {"type": "integer"}
+
+
+def test_a_nested_enum_tells_the_names_that_its_values_hide():
+    class Priority(Enum):
+        URGENT = auto()
+        """Drop everything."""
+        LOW = auto()
+
+    class Country(Enum):
+        GERMANY = "DE"
+        US = "United States"
+
+    model = answering([1, "DE"])
+    assert Task("Go.", tuple[Priority, Country], model=model).run() == (Priority.URGENT, Country.GERMANY)
+    definitions = model.requests[0].tools["MarkTaskSuccessful"].parameters_json_schema["$defs"]
+    assert definitions["Priority"]["description"] == "1=URGENT: Drop everything.\n2=LOW"
+    assert definitions["Country"]["description"] == '"DE"=GERMANY'
+
+
+def test_a_model_as_a_label_hides_what_it_excludes():
+    class Person(BaseModel):
+        name: str
+        pin: str = Field("4111", exclude=True)
+        note: str = Field("4111", repr=False)
+
+    people, model = [Person(name="Al"), Person(name="Bo")], answering(1)
+    assert Task("Who?", people, model=model).run() is people[1]
+    assert model.requests[0].schema["description"] == """Index of: 0="name='Al'" 1="name='Bo'\""""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sys
 import typing
 from collections.abc import (
@@ -22,21 +23,34 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import CoreSchema
 
 from endturn.errors import TaskDefinitionError
-from endturn.results.annotations import children, fields_of, type_name, walk
+from endturn.results.annotations import children, fields_of, member_docstring, type_name, walk
 
 Schema = dict[str, Any]
 
 _LAZY = (Iterable, Iterator, Generator, AsyncIterable, AsyncIterator, AsyncGenerator)
 
 
-class _WithoutTitles(GenerateJsonSchema):
-    """A field's title repeats its name, and costs tokens in every request."""
-
+class _ForModels(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
+        return False  # it repeats the name, and costs tokens in every request
+
+    def enum_schema(self, schema: Any) -> Schema:
+        """pydantic lists only the values, and `[1, 2]` leaves a model to guess."""
+        described = super().enum_schema(schema)
+        lines = [described.get("description")]
+        for member, value in zip(schema["members"], described["enum"], strict=True):
+            says_enough = isinstance(value, str) and _length(value) >= _length(member.name)
+            name = None if says_enough else member.name
+            if told := ": ".join(filter(None, (name, member_docstring(member)))):
+                lines.append(f"{json.dumps(value, ensure_ascii=False)}={' '.join(told.split())}")
+        return described | {"description": "\n".join(filter(None, lines))} if any(lines) else described
 
     def sort(self, value: Any, parent_key: str | None = None) -> Any:
         return value
+
+
+def _length(text: str) -> int:
+    return sum(map(str.isalnum, text))
 
 
 def compile_type(annotation: Any, namespace: Mapping[str, Any]) -> tuple[TypeAdapter[Any], Schema]:
@@ -73,7 +87,7 @@ def _compile(annotation: Any, namespace: Mapping[str, Any]) -> tuple[TypeAdapter
     adapter: TypeAdapter[Any] = TypeAdapter(annotation)
     if not adapter.pydantic_complete:
         adapter.rebuild(_types_namespace=namespace)
-    schema = adapter.json_schema(schema_generator=_WithoutTitles)
+    schema = adapter.json_schema(schema_generator=_ForModels)
     for name, definition in schema.get("$defs", {}).items():
         if definition.get("title") == name:
             del definition["title"]

@@ -8,6 +8,7 @@ import inspect
 import textwrap
 import typing
 from collections.abc import Iterator, Mapping
+from enum import Enum
 from functools import lru_cache
 from itertools import pairwise
 from types import EllipsisType, NoneType, UnionType
@@ -128,8 +129,14 @@ def type_name(annotation: Any) -> str:
     return repr(annotation).replace("typing.", "").replace("collections.abc.", "")
 
 
+def member_docstring(label: object) -> str | None:
+    if not isinstance(label, Enum):
+        return None
+    return vars(label).get("__doc__") or _attribute_docstrings(type(label)).get(label.name)
+
+
 @lru_cache(maxsize=64)
-def attribute_docstrings(cls: type) -> dict[str, str]:
+def _attribute_docstrings(cls: type) -> dict[str, str]:
     """The string under each assignment in a class. Python keeps these only in the source."""
     try:
         definition = ast.parse(textwrap.dedent(inspect.getsource(cls))).body[0]

@@ -11,9 +11,9 @@ from typing import Any, Literal
 from pydantic import ConfigDict, TypeAdapter
 
 from endturn.results.adapters import Schema
-from endturn.results.annotations import attribute_docstrings
+from endturn.results.annotations import member_docstring
 from endturn.results.classifier import Classifier
-from endturn.results.labels import Labels, Name, name_as_text
+from endturn.results.labels import Labels, Name, name_as_text, telling_value
 from endturn.results.repair import decode_containers
 from endturn.results.result_type import ResultType
 from endturn.text import one_line
@@ -37,7 +37,7 @@ class LabelType(ResultType):
             if isinstance(label, Enum) and isinstance(label.value, str):  # the legend shows it
                 self._index_of_name.setdefault(label.value, index)
         self._descriptions = [
-            given or _member_docstring(label)
+            given or member_docstring(label)
             for label, given in zip(labels.labels, labels.descriptions, strict=True)
         ]
         self._constraints: TypeAdapter[Any] | None = (
@@ -104,12 +104,8 @@ class LabelType(ResultType):
         return ("\n" if any(details) else " ").join(["One of:" if by_name else "Index of:", *entries])
 
     def _detail(self, index: int) -> str:
-        label, parts = self.labels.labels[index], [self._descriptions[index]]
-        if isinstance(label, Enum) and str(label.value).lower() != label.name.lower():
-            # The numbers that auto() gives mean nothing, and would read as indices.
-            counted = type(label.value) is int and 0 <= label.value <= len(self.labels.labels)
-            if isinstance(label, int) or not counted:
-                parts.insert(0, f"({label.value})")
+        label = self.labels.labels[index]
+        parts = [telling_value(label) if isinstance(label, Enum) else None, self._descriptions[index]]
         return " ".join(" ".join(filter(None, parts)).split())
 
     def decode(self, raw: Any, by_name: bool = False) -> Any:
@@ -198,9 +194,3 @@ class LabelType(ResultType):
 def _quoted(name: Name) -> str:
     plain = isinstance(name, str) and _PLAIN_WORD.fullmatch(name)
     return str(name) if plain else json.dumps(name, ensure_ascii=False)
-
-
-def _member_docstring(label: object) -> str | None:
-    if not isinstance(label, Enum):
-        return None
-    return vars(label).get("__doc__") or attribute_docstrings(type(label)).get(label.name)

@@ -109,6 +109,15 @@ def name_as_text(name: Name) -> str:
     return name if isinstance(name, str) else json.dumps(name)
 
 
+def telling_value(member: Enum) -> str | None:
+    """A member's value in brackets, if it says more than its name."""
+    # The numbers that auto() gives mean nothing, and would read as indices.
+    counted = type(member.value) is int and 0 <= member.value <= len(type(member))
+    if str(member.value).lower() == member.name.lower() or (counted and not isinstance(member, int)):
+        return None
+    return f"({member.value})"
+
+
 def _listed(values: Any) -> tuple[Any, ...]:
     if get_origin(values) is Literal:
         values = get_args(values)
@@ -151,12 +160,26 @@ def _name_of(label: Any) -> Name:
         return str(sorted(map(str, label)))
     if isinstance(name := getattr(label, "__name__", None), str):
         return name
-    text = str(label)
+    text = _model_as_text(label) if hasattr(type(label), "__pydantic_root_model__") else str(label)
     if not _ADDRESS.search(text):
         return text
     # An address tells the model nothing, and would make every request different.
     public = {key: value for key, value in getattr(label, "__dict__", {}).items() if key[0] != "_"}
     return str(public.get("name") or _ADDRESS.sub("", f"{type(label).__name__} {public}"))
+
+
+def _model_as_text(model: Any) -> str:
+    """pydantic's own `str` shows excluded fields, and skips the serializers that mask others."""
+    if not type(model).__str__.__module__.startswith("pydantic."):
+        return str(model)
+    data = model.model_dump(
+        exclude={name for name, field in type(model).model_fields.items() if not field.repr},
+        mode="json",
+        fallback=str,
+    )
+    return (
+        " ".join(f"{key}={value!r}" for key, value in data.items()) if isinstance(data, dict) else str(data)
+    )
 
 
 def _distinct_names(labels: Iterable[object]) -> tuple[Name, ...]:
