@@ -1,15 +1,19 @@
 import asyncio
 import json
 import socket
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
+from enum import Enum, auto
+from http import HTTPStatus
+from typing import Annotated, Protocol
 
 import pytest
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, Field, PlainSerializer, RootModel, SecretStr, field_serializer
 from pydantic_ai import BinaryContent, ImageUrl
 
 from endturn import Agent, LimitExceeded, TaskDefinitionError, task, using
-from tests.fakes import answering
+from tests.fakes import Fake, answering, success
 
 IMAGE = BinaryContent(b"\x89PNG\xff", media_type="image/png")
 
@@ -75,6 +79,105 @@ def test_secrets_stay_masked():
     for request in (sent(take, [login, SecretStr("hunter2")]), sent(greet, login)):
         assert "hunter2" not in request.prompt
         assert "private" not in request.prompt
+
+
+masked = PlainSerializer(lambda _: "****")
+
+
+@dataclass
+class Account:
+    pin: Annotated[str, Field(exclude=True)]
+    card: Annotated[str, masked]
+    picture: BinaryContent | None = None
+
+
+class Priority(Enum):
+    URGENT = auto()
+
+
+class Holder(BaseModel):
+    plain: Priority = Priority.URGENT
+    lower: Priority = Priority.URGENT
+    account: Account
+    login: Login = Login(user="al", password="hunter2")
+
+    @field_serializer("lower")
+    def lower_case(self, priority):
+        return priority.name.lower()
+
+
+def test_exclusions_and_serializers_hold_wherever_they_are_declared():
+    @task
+    def pay(card: Annotated[str, masked], *others: Annotated[str, masked], account: Account) -> str:
+        """Pay with {card}."""
+
+    request = sent(pay, "4111", "4111", account=Account("4111", "4111", IMAGE))
+    assert "Pay with ****." in request.prompt
+    assert request.context == {"others": ["****"], "account": {"card": "****", "picture": "(attachment 1)"}}
+    assert sent(take, Holder(account=Account("4111", "4111"))).context["value"] == {
+        "plain": "URGENT",
+        "lower": "urgent",
+        "account": {"card": "****", "picture": None},
+        "login": {"user": "al", "password": "**********"},
+    }
+
+
+def test_a_parameter_may_have_a_type_that_pydantic_does_not_know():
+    class Named(Protocol):
+        name: str
+
+    @dataclass
+    class Box:
+        item: Named
+
+    @task
+    def show(item: Annotated[Named, "a note"], box: Box, function: Callable[..., int] | None = None) -> str:
+        """Show it."""
+
+    assert sent(show, User("Al"), Box(User("Bo"))).context["box"] == {"item": {"name": "Bo"}}
+
+
+def test_enums_sets_and_missing_values_are_simplified_inside_models():
+    import pandas
+
+    class Row(BaseModel):
+        first: Priority
+        cells: list[object]
+
+    values = [
+        HTTPStatus.NOT_FOUND,
+        RootModel[set[str]]({"b", "a"}),
+        Row(first=1, cells=[pandas.NA, pandas.NaT]),
+    ]
+    expected = ["NOT_FOUND (404)", ["a", "b"], {"first": "URGENT", "cells": [None, None]}]
+    assert sent(take, values).context["value"] == expected
+
+
+def test_a_reused_array_or_list_is_captured_for_each_row():
+    import numpy
+
+    def rows(buffer):
+        for buffer[0] in range(3):
+            yield buffer
+
+    for buffer in (numpy.zeros(1, int), [0]):
+        assert take.with_options(model=echo_as_text()).map(rows(buffer)) == ["[0]", "[1]", "[2]"]
+
+
+def echo_as_text():
+    return Fake(lambda request: success(str(request.context["value"])))
+
+
+def test_rows_with_a_body_share_one_copy_of_an_array():
+    import numpy
+
+    @task
+    def where(row: int, table: object) -> int:
+        return table.ctypes.data
+
+    table = numpy.zeros(3)
+    assert len({*where.map(range(3), table), table.ctypes.data}) == 2
+    assert table.flags.writeable
 
 
 def test_media_become_attachments_wherever_they_are():

@@ -186,3 +186,23 @@ def test_stop_iteration_from_a_body_a_validator_or_a_tool_is_an_error_and_no_han
     model = Fake(call("first", items=[]), success("done"))
     assert Task("Go.", tools=[first], model=model).run() == "done"
     assert model.requests[1].returns == ["The tool raised RuntimeError."]
+
+
+def test_a_body_cannot_change_an_earlier_tasks_result():
+    @task
+    def last(numbers: list[int]) -> int:
+        return numbers.pop()
+
+    earlier = Task("List.", list[int], model=answering([1, 2, 3]))
+    assert [each.result for each in run_tasks([last.task(earlier), last.task(earlier)])] == [3, 3]
+    assert earlier.result == [1, 2, 3]
+
+
+def test_ask_replaces_an_argument_in_placeholders_too():
+    @task(model=(model := answering("ok")))
+    def shorten(text: str) -> str:
+        """Shorten {text}."""
+        ask(text=text.replace("4111", "****"))
+
+    shorten("card 4111")
+    assert model.requests[0].prompt == "Shorten card ****."

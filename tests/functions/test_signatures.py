@@ -210,3 +210,23 @@ def test_a_decorator_below_task_still_runs():
         """Do it."""
 
     assert (f("a"), seen) == ("ok", [("a",)])
+
+
+def test_a_method_of_a_pydantic_model_is_no_field():
+    class Ticket(BaseModel):
+        text: str
+
+        @task(model=answering("ok"))
+        def summary(self) -> str:
+            """Summarise {self.text}."""
+
+    assert (Ticket(text="this").summary(), list(Ticket.model_fields)) == ("ok", ["text"])
+
+
+def test_map_needs_a_positional_parameter():
+    @task
+    def shorten(*, text: str) -> str:
+        """Shorten it."""
+
+    with pytest.raises(TaskDefinitionError, match="shorten: map gives each row as the first positional"):
+        shorten.map(["a"])

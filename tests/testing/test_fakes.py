@@ -315,3 +315,16 @@ def test_no_task_is_sent_to_workers(postgres):
         with pytest.raises(SetupError):
             find("x")
     assert harness.problems.take_report().startswith("find: it would run on a worker")
+
+
+def test_each_call_gets_its_own_copy_of_a_faked_model(fake_tasks):
+    class Basket(BaseModel):
+        items: list[int]
+
+    @task
+    def fill() -> Basket:
+        """Fill it."""
+
+    fake_tasks.returns(fill, Basket(items=[1]))
+    fill().items.append(2)
+    assert fill().items == [1]

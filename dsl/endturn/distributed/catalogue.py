@@ -67,13 +67,13 @@ def _functions_in(owner: Any) -> Iterator[tuple[str, TaskFunction]]:
     prefix = f"{owner.__qualname__}." if isinstance(owner, type) else ""
     for name, value in list(vars(owner).items()):
         value = value.__func__ if type(value) is staticmethod else value
-        if type(value) is TaskFunction:
+        if issubclass(type(value), TaskFunction):
             yield name, value
         elif issubclass(type(value), type) and value.__qualname__ == prefix + name:
             yield from ((name, function) for _, function in _functions_in(value))
         elif inspect.isfunction(value):  # another decorator may stand above `@task`
-            inner = inspect.unwrap(value, stop=lambda each: type(each) is TaskFunction)
-            if type(inner) is TaskFunction:
+            inner = inspect.unwrap(value, stop=lambda each: isinstance(each, TaskFunction))
+            if isinstance(inner, TaskFunction):
                 yield name, inner
 
 

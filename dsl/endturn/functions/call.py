@@ -18,6 +18,7 @@ from endturn.sync import Offload
 from endturn.tasks.inputs import Inputs
 from endturn.tasks.serialise import Serialiser
 from endturn.tasks.task import Task
+from endturn.text import one_line
 
 
 class FunctionTask(Task[Any]):
@@ -71,18 +72,39 @@ class FunctionTask(Task[Any]):
 
     def _brief(self, serialiser: Serialiser) -> tuple[str, bool, str | None]:
         values = self._inputs.resolved(as_data=True)
+        if self.definition.declared and all(link.task.is_complete() for link in self._inputs.links):
+            values = values | self._as_declared()
+        asked = self._asked.resolved(as_data=True) if self._asked else {}
+        values = values | asked if asked else values
         instructions = self.instructions
         if self._fills is not None:
-            instructions = self._fill(self._fills.values, values, serialiser)
+            instructions = self._fill(self._fills.values, values, asked, serialiser)
             values = {name: value for name, value in values.items() if not self._was_filled(name, value)}
-        if self._asked is not None:
-            values = values | self._asked.resolved(as_data=True)
         return instructions, self._fills is None, serialiser.as_object(values) if values else None
 
-    def _fill(self, captured: Mapping[str, Any], values: Mapping[str, Any], serialiser: Serialiser) -> str:
+    def _as_declared(self) -> dict[str, Any]:
+        data, arguments = {}, self.arguments
+        for name, adapter in self.definition.declared.items():
+            try:
+                if name in arguments:  # `self` is not
+                    data[name] = adapter.dump_python((arguments[name],), mode="json", warnings=False)[0]
+            except ValueError as error:
+                said = one_line(str(error), 200)
+                raise self.definition.refusal(f"the argument {name!r} cannot be serialised: {said}") from None
+        return data
+
+    def _fill(
+        self,
+        captured: Mapping[str, Any],
+        values: Mapping[str, Any],
+        asked: Mapping[str, Any],
+        serialiser: Serialiser,
+    ) -> str:
         texts = {}
         for path, placeholder in self.definition.placeholders.items():
-            if path in captured:
+            if placeholder.parameter in asked:
+                value = self._follow(placeholder, asked)
+            elif path in captured:
                 value = captured[path]
             elif placeholder.attributes and all(link.task.is_complete() for link in self._inputs.links):
                 value = self._follow(placeholder, self.arguments)

@@ -14,8 +14,11 @@ from endturn.errors import TaskDefinitionError
 from endturn.functions import body
 from endturn.placeholders import Placeholder, parse_placeholders
 from endturn.results.annotations import refuse_vague, type_name
+from endturn.tasks.declared import adapter_for_parameter
 
 if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
     from endturn.results.result_type import ResultType
 
 
@@ -125,6 +128,20 @@ class Definition:
             except (NameError, AttributeError, TypeError, SyntaxError):
                 resolved[name] = Any
         return resolved
+
+    @cached_property
+    def declared(self) -> dict[str, TypeAdapter[tuple[Any]]]:
+        """The adapter of each parameter whose annotation says how to serialise it."""
+        adapters = {}
+        for name, parameter in self.signature.parameters.items():
+            one: Any = self.annotations[name]
+            gathered: dict[object, Any] = {
+                parameter.VAR_POSITIONAL: tuple[one, ...],
+                parameter.VAR_KEYWORD: dict[str, one],
+            }
+            if adapter := adapter_for_parameter(gathered.get(parameter.kind, one)):
+                adapters[name] = adapter
+        return adapters
 
     def _resolve(self, annotation: Any, names: dict[str, Any]) -> Any:
         variables = {each.__name__: each for each in getattr(self.inner, "__type_params__", ())}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, Self
 
 from endturn import scope
@@ -13,6 +14,7 @@ from endturn.functions.call import FunctionTask
 from endturn.functions.definition import Definition
 from endturn.options import OPTION_NAMES, checked
 from endturn.sync import run_sync
+from endturn.tasks.values import copy_of, frozen_if_array
 
 if TYPE_CHECKING:
     from endturn.engine.preview import Preview
@@ -87,15 +89,20 @@ class TaskFunction:
 
     def _mapping(self, rows: Iterable[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> MapRun:
         from endturn.functions.mapping import MapRun
-        from endturn.tasks.inputs import Inputs
 
-        make = self._maker()
+        first = next(iter(self.__signature__.parameters.values()), None)
+        if first is None or first.kind in (first.KEYWORD_ONLY, first.VAR_KEYWORD):
+            raise self.definition.refusal("map gives each row as the first positional argument. Add one.")
+        # Rows share one copy of the other arguments, unless a body could change it.
+        make = self._maker(copying=self.definition.has_body)
         make.bind((None, *args), kwargs)  # a mistake in the other arguments is no row's fault
-        rest = Inputs({"args": args, "kwargs": kwargs}).values
+        others, keywords = copy_of((args, kwargs), frozen_if_array)
         _ = self.definition.result_type
-        return MapRun(
-            self.definition, make.settings, rows, lambda row: make((row, *rest["args"]), rest["kwargs"])
-        )
+
+        def task_for(row: Any) -> FunctionTask:
+            return make((row if self.definition.has_body else copy_of(row), *others), keywords)
+
+        return MapRun(self.definition, make.settings, rows, task_for)
 
     def with_options(self, **options: Any) -> Self:
         """The same function, with these options on top of its own."""
@@ -152,6 +159,14 @@ class TaskFunction:
         tool.__annotations__ = annotations
         vars(tool)["__signature__"] = inspect.Signature(parameters)
         return tool
+
+
+class _TaskMethod(TaskFunction):
+    """It passes for a function, or a pydantic model would take it for a field and refuse it."""
+
+    __class__ = property(lambda _: FunctionType)
+    __globals__ = property(lambda self: self.definition.inner.__globals__)
+    __closure__ = property(lambda self: self.definition.inner.__closure__)
 
 
 def _restore(
@@ -229,6 +244,7 @@ def task(function: Any = None, /, **options: Any) -> Any:
             raise TaskDefinitionError("A task cannot be a classmethod. Make it a staticmethod or a method.")
         if isinstance(function, staticmethod):
             return staticmethod(decorate(function.__func__))
-        return TaskFunction(Definition(function, own, instructions), layer)
+        definition = Definition(function, own, instructions)
+        return (_TaskMethod if definition.takes_self else TaskFunction)(definition, layer)
 
     return decorate if function is None else decorate(function)

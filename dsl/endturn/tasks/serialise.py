@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
+from contextlib import suppress
+from enum import Enum
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +14,8 @@ from pydantic_core import SchemaSerializer, core_schema
 
 from endturn.errors import LimitExceeded, TaskDefinitionError
 from endturn.limits import MAX_CHARACTERS, MAX_VALUES
+from endturn.results.labels import telling_value
+from endturn.tasks.declared import adapter_for_dataclass
 from endturn.tasks.values import TooLarge, Walk, is_media
 from endturn.text import one_line
 
@@ -38,8 +42,12 @@ def guard_json(text: str) -> str:
 class Serialiser(Walk):
     """Serialises the values of one prompt, and collects their media as attachments."""
 
+    _serializer = _serializer
+    _names_enums = True
+
     def __init__(self) -> None:
         self.attachments: list[UserContent] = []
+        self._how: dict[str, Any] = {"mode": "json", "warnings": False, "fallback": _from_numpy}
         super().__init__(self._simplify)
 
     def as_object(self, values: Mapping[str, Any]) -> str:
@@ -74,6 +82,8 @@ class Serialiser(Walk):
             return sorted(items, key=lambda item: _to_json(item, warnings=False))
         if isinstance(value, tuple) and hasattr(value, "_asdict"):
             return self(value._asdict(), depth)
+        if isinstance(value, Enum) and self._names_enums and not isinstance(value.value, str) and value.name:
+            return " ".join(filter(None, (value.name, telling_value(value))))
         if isinstance(value, KeysView | ValuesView | ItemsView | range):
             return self(list(islice(value, MAX_VALUES + 1)), depth)
         if type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values
@@ -83,15 +93,38 @@ class Serialiser(Walk):
         return value
 
     def _record(self, value: Any, names: list[str], depth: int) -> Any:
-        before = len(self.attachments)
+        """A field is simplified only if its class neither hides it nor has its own way to serialise it."""
+        declared = adapter_for_dataclass(value.__class__)
+
+        def dump(record: Any, only: str | None = None) -> Any:
+            include = {only} if only else None
+            if declared:
+                return declared.dump_python((record,), include=include and {0: include}, **self._how)[0]
+            return self.as_data(record, include)
+
+        if declared:
+            with suppress(ValueError, TypeError):
+                names = [name for name in names if dump(value, name)]
         new = super()._record(value, names, depth)
-        if len(self.attachments) == before:
-            return new
-        # A field that is declared as media cannot serialise the text that now stands in for it.
-        changed = {
-            name: getattr(new, name) for name in names if getattr(new, name) is not getattr(value, name)
-        }
-        return changed | _serializer.to_python(value, mode="json", exclude=set(changed))
+        if new is value and not declared:
+            return value
+        try:
+            data = dump(value)
+            for name in names:
+                old, simpler = getattr(value, name, None), getattr(new, name, None)
+                if simpler is old:
+                    continue
+                usual = self.as_data(old)
+                if getattr(value, "__pydantic_root_model__", False):
+                    return simpler if data == usual else data
+                if isinstance(data, dict):
+                    data |= {key: simpler for key, sent in dump(value, name).items() if sent == usual}
+        except (ValueError, TypeError):  # it holds something that has a JSON form only once simplified
+            return dump(new)
+        return data
+
+    def as_data(self, value: Any, include: set[str] | None = None) -> Any:
+        return self._serializer.to_python(value, include=include, **self._how)
 
 
 def _from_numpy(value: Any) -> Any:

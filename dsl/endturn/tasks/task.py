@@ -18,6 +18,7 @@ from endturn.tasks.inputs import Inputs
 from endturn.tasks.lifecycle import Lifecycle
 from endturn.tasks.ref import Ref
 from endturn.tasks.state import Subtasks, TaskState, next_serial
+from endturn.tasks.values import copy_of_result
 from endturn.usage import Usage
 
 if TYPE_CHECKING:
@@ -173,7 +174,10 @@ class Task(Lifecycle, Generic[T_co]):
 
     def _as_input(self, as_data: bool) -> Any:
         if self.is_successful():
-            return self._type.as_data(self._value) if as_data else self.result
+            if as_data:
+                return self._type.as_data(self._value)
+            # A body may change its argument.
+            return self._type.present(copy_of_result(self._value, self.is_classifier()))
         return None if self.is_skipped() else f"(the result of {self.name or 'an earlier task'})"
 
     def is_classifier(self) -> bool:

@@ -24,6 +24,34 @@ def is_media(value: object) -> bool:
     return messages is not None and bool(messages.is_multi_modal_content(value))
 
 
+def _is_array(value: object) -> bool:
+    numpy = sys.modules.get("numpy")
+    return numpy is not None and type(value) is numpy.ndarray
+
+
+def copy_of(value: Any, replace: Callable[[Any, int], Any] = lambda node, _: node) -> Any:
+    """Containers, dataclasses, models and arrays are copied. Other objects, such as clients, are shared."""
+    try:
+        return Walk(replace, copying=True)(value)
+    except TooLarge:
+        return value  # a body may still use it; a prompt will refuse it
+
+
+def copy_of_result(value: Any, is_labels: bool) -> Any:
+    """Labels keep their identity."""
+    if is_labels:
+        return list(value) if type(value) is list else value
+    return copy_of(value)
+
+
+def frozen_if_array(node: Any, _: int) -> Any:
+    """A read-only copy, which further copies can share."""
+    if _is_array(node):
+        node = node.copy()
+        node.flags.writeable = False
+    return node
+
+
 class Walk:
     """Rebuilds values, with `replace(node, depth)` applied to each node that is no scalar.
 
@@ -56,6 +84,8 @@ class Walk:
             return value if items is None else _with_entries(value, dict(zip(value, items, strict=True)))
         if names := _field_names(value):
             return self._record(value, names, depth)
+        if self._copying and (type(value) is bytearray or (_is_array(value) and value.flags.writeable)):
+            return value.copy()
         return value
 
     def _record(self, value: Any, names: list[str], depth: int) -> Any:

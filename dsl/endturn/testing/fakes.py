@@ -15,6 +15,7 @@ from endturn.results.annotations import admits_none
 from endturn.tasks.inputs import Inputs
 from endturn.tasks.state import TaskState
 from endturn.tasks.task import Task
+from endturn.tasks.values import copy_of_result
 from endturn.testing.problems import Problems
 from endturn.text import one_line
 
@@ -66,10 +67,8 @@ class FakeTasks:
             _require_same_parameters(faked, value)
             self._fakes.append(_Fake(faked, lambda task: self._computed(task, value)))
         else:
-            # Checking again gives each call a list or dict of its own.
-            self._fakes.append(
-                _Fake(faked, lambda _: fixed if fixed is _SKIP else _checked(definition, fixed))
-            )
+            is_labels = definition.result_type.labels is not None
+            self._fakes.append(_Fake(faked, lambda _: copy_of_result(fixed, is_labels)))
 
     def raises(self, function: AnyTaskFunction[..., object], error: Exception | type[Exception], /) -> None:
         """Fail each call with `error`. A direct call raises it; in a map or graph it fails that task."""
