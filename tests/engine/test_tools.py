@@ -6,10 +6,12 @@ from functools import partial
 from typing import Literal
 
 import pytest
-from pydantic_ai import FunctionToolset, ModelRetry, ToolFailed
+from pydantic import BaseModel, Field
+from pydantic_ai import BinaryContent, FunctionToolset, ModelRetry, ToolFailed, ToolReturn
 from pydantic_ai.capabilities import AbstractCapability
 
 from endturn import Agent, EndTurn, LimitExceeded, Task, TaskDefinitionError, Thread, budget, task, using
+from endturn.events import ToolResultEvent
 from endturn.scope import current_scope
 from tests.fakes import Fake, call, success
 
@@ -51,6 +53,63 @@ def test_a_tool_that_yields_gives_all_its_items():
     model = Fake([call("lazy"), call("lazy_async"), call("breaks")], success("done"))
     Task("Go.", tools=[lazy, lazy_async, breaks], model=model).run()
     assert model.requests[1].returns == ["['a', 'b']", "['c']", "The tool raised ZeroDivisionError."]
+
+
+def test_the_model_cannot_override_what_a_partial_binds():
+    async def query(sql: str, tenant: str, **filters: str) -> str:
+        return tenant
+
+    model = Fake(call("query", sql="s", tenant="other"), success("done"))
+    Task("Go.", tools=[partial(query, tenant="mine")], model=model).run()
+    assert model.requests[1].returns == ["mine"]
+
+
+def test_a_callable_object_is_a_tool():
+    class Search:
+        """Find pages."""
+
+        def __call__(self, words: str, limit: int = 1) -> list[str]:
+            return [words] * limit
+
+    class Fetch:
+        async def __call__(self, page: str, key: str) -> str:
+            return page + key
+
+    model = Fake([call("Search", words="a", limit="2"), call("Fetch", page="b")], success("done"))
+    Task("Go.", tools=[Search(), partial(Fetch(), key="!")], model=model).run()
+    assert model.requests[0].tools["Search"].description == "Find pages."
+    assert model.requests[1].returns == ["['a', 'a']", "b!"]
+
+
+@pytest.mark.parametrize("wrap", [lambda value: value, ToolReturn])
+def test_a_tools_result_is_sent_whole_and_as_it_was(wrap, tmp_path):
+    class Order(BaseModel):
+        order_id: int = Field(alias="orderId")
+        tags: set[str]
+
+    cart, heard, image = [], [], BinaryContent(b"\x89PNG", media_type="image/png")
+
+    async def put(item: str):
+        cart.append(item)
+        return wrap(
+            {"cart": cart, "lazy": map(str.upper, [item]), "order": Order(orderId=1, tags={"b", "a"})}
+        )
+
+    def look():
+        return wrap({"photo": image})
+
+    model = Fake([call("put", item="tea"), call("put", item="jam"), call("look")], success("done"))
+    for thread in (Thread(), Thread("a", store=tmp_path / "store.db")):
+        model.requests.clear()
+        Task("Go.", tools=[put, look], model=model, thread=thread, handlers=[heard.append]).run()
+        cart.clear()
+        first, second, photo = (part.content for part in thread.get_messages()[2].parts)
+        assert first == {"cart": ["tea"], "lazy": ["TEA"], "order": {"orderId": 1, "tags": ["a", "b"]}}
+        assert second["cart"] == ["tea", "jam"]
+        assert (photo[0], photo[1].data) == ({"photo": "(attachment 1)"}, image.data)
+    assert next(e.result for e in heard if isinstance(e, ToolResultEvent) and e.tool == "put")[
+        "order"
+    ].order_id
 
 
 def test_a_tool_whose_result_has_no_json_form_is_named():

@@ -13,7 +13,7 @@ import pydantic_ai
 from pydantic_ai import Agent, RunContext, StructuredDict, ToolOutput, UsageLimits
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import ModelRetry, ToolFailed
-from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolCallPart
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart
 from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
@@ -22,7 +22,8 @@ from pydantic_ai.tools import ToolDefinition
 from endturn.engine import logger
 from endturn.engine.agentlets import Reply
 from endturn.engine.seat import Seat
-from endturn.engine.tools import as_tools, read_whole, require_json_form
+from endturn.engine.tool_results import as_sent, captured
+from endturn.engine.tools import as_tools
 from endturn.errors import LimitExceeded
 from endturn.sync import worker_threads
 
@@ -78,7 +79,11 @@ async def _step(run: Any, fetch: _Fetch) -> Reply:
         node = await run.next(node)
         last = node.request if Agent.is_model_request_node(node) else run.all_messages()[-1]
         answers = last.parts if isinstance(last, ModelRequest) else ()
-        await conversation.report_tools(answers)
+        returns = [part for part in answers if isinstance(part, ToolReturnPart)]
+        sent = [as_sent(part.tool_name, part.content) for part in returns]
+        await conversation.report_tools(answers)  # handlers get the tool's own types
+        for part, content in zip(returns, sent, strict=True):
+            part.content = content
         if ends or Agent.is_end_node(node) or conversation.task.is_complete():
             return Reply(response, answers)
         conversation.record(response, answers)
@@ -129,11 +134,9 @@ class _UnderEndTurn(AbstractCapability[Any]):
     ) -> Any:
         result = await handler(args)
         try:
-            result = await read_whole(result)
+            return await captured(result)
         except Exception as error:
             _tell_model(call, error)
-        require_json_form(call.tool_name, result)
-        return result
 
     async def on_tool_execute_error(
         self,

@@ -1,19 +1,16 @@
-"""Users' functions as pydantic-ai tools, and what they return."""
+"""Users' functions as pydantic-ai tools."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial, update_wrapper
 from typing import Any
 
 from pydantic_ai import Tool
-from pydantic_core import to_json
 
 from endturn.engine.offer import legal_name
 from endturn.errors import TaskDefinitionError
-from endturn.sync import in_thread
-from endturn.text import one_line
 
 
 def as_tools(functions: Sequence[Any], reserved: Sequence[str]) -> list[Tool[Any]]:
@@ -30,36 +27,27 @@ def _as_tool(given: Any, others: dict[str, Tool[Any]]) -> Tool[Any]:
     if isinstance(given, Tool):
         return given
     function = given.as_tool() if hasattr(given, "as_tool") else given
-    if isinstance(function, partial):
-        function = _without_bound_arguments(function)
-    name = getattr(function, "__name__", type(function).__name__)
+    inner = function.func if isinstance(function, partial) else function
+    name, description = getattr(inner, "__name__", type(inner).__name__), None
+    if callable(inner) and not hasattr(inner, "__name__"):  # an object's signature is on its method
+        description, inner = None if inner.__call__.__doc__ else inner.__doc__, inner.__call__
+    function = _with_fixed_keywords(inner, function) if isinstance(function, partial) else inner
     try:
-        return Tool(function, name=name if legal_name(name, ()) == name else legal_name(name, others))
+        legal = name if legal_name(name, ()) == name else legal_name(name, others)
+        return Tool(function, name=legal, description=description)
     except Exception as error:
         raise TaskDefinitionError(f"{name} cannot be a tool: {error}") from error
 
 
-def _without_bound_arguments(given: partial[Any]) -> Any:
+def _with_fixed_keywords(function: Any, given: partial[Any]) -> Any:
     """A partial's keywords are only defaults, which the model would be shown and could override."""
-    tool: Any = update_wrapper(partial(given), given.func)
+    tool: Any = update_wrapper(_Fixed(function, *given.args, **given.keywords), function)
     signature = inspect.signature(given)
     free = [each for name, each in signature.parameters.items() if name not in given.keywords]
     tool.__signature__ = signature.replace(parameters=free)
     return tool
 
 
-async def read_whole(result: Any) -> Any:
-    """pydantic-ai would use an iterator up before sending it, and tell the model that it was empty."""
-    if isinstance(result, AsyncIterator):
-        return [item async for item in result]
-    return await in_thread(lambda: list(result)) if isinstance(result, Iterator) else result
-
-
-def require_json_form(tool: str, result: Any) -> None:
-    try:
-        to_json(result, bytes_mode="base64")
-    except ValueError as error:
-        raise TaskDefinitionError(
-            f"the tool {tool} returned what cannot be sent to a model: {one_line(str(error), 200)}. "
-            "Return JSON values, a dataclass or a pydantic model."
-        ) from None
+class _Fixed(partial[Any]):
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return super().__call__(*args, **kwargs | self.keywords)
