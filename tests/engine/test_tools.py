@@ -112,9 +112,10 @@ def test_a_tools_result_is_sent_whole_and_as_it_was(wrap, tmp_path):
     ].order_id
 
 
-def test_a_tool_whose_result_has_no_json_form_is_named():
+@pytest.mark.parametrize("result", [[object()], "\udcff"], ids=["object", "surrogate"])
+def test_a_tool_whose_result_has_no_json_form_is_named(result):
     def opaque():
-        return [object()]
+        return result
 
     with pytest.raises(TaskDefinitionError, match="the tool opaque returned"):
         Task("Go.", tools=[opaque], model=Fake(call("opaque"))).run()

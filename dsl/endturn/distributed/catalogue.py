@@ -67,7 +67,7 @@ def _functions_in(owner: Any) -> Iterator[tuple[str, TaskFunction]]:
     prefix = f"{owner.__qualname__}." if isinstance(owner, type) else ""
     for name, value in list(vars(owner).items()):
         value = value.__func__ if type(value) is staticmethod else value
-        if issubclass(type(value), TaskFunction):
+        if isinstance(value, TaskFunction):
             yield name, value
         elif issubclass(type(value), type) and value.__qualname__ == prefix + name:
             yield from ((name, function) for _, function in _functions_in(value))

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from pydantic_ai import ToolReturn
-from pydantic_core import SchemaSerializer, core_schema
+from pydantic_core import SchemaSerializer, core_schema, to_json
 
 from endturn.errors import TaskDefinitionError
 from endturn.limits import MAX_VALUES
@@ -49,11 +49,12 @@ class _AsPydanticAiWould(Serialiser):
 
 def as_sent(tool: str, result: Any) -> Any:
     """JSON data and attachments, which read the same in every request, store and recording."""
-    if isinstance(result, str) or is_media(result):
+    if is_media(result):
         return result
     serialiser = _AsPydanticAiWould()
     try:
         data = serialiser.as_data(serialiser(result))
+        to_json(data)  # a lone surrogate, as in a file name that is not UTF-8, fails only here
     except ValueError as error:
         mend = (
             "Return less."

@@ -27,10 +27,11 @@ def _as_tool(given: Any, others: dict[str, Tool[Any]]) -> Tool[Any]:
     if isinstance(given, Tool):
         return given
     function = given.as_tool() if hasattr(given, "as_tool") else given
-    inner = function.func if isinstance(function, partial) else function
+    inner: Any = function.func if isinstance(function, partial) else function
     name, description = getattr(inner, "__name__", type(inner).__name__), None
-    if callable(inner) and not hasattr(inner, "__name__"):  # an object's signature is on its method
-        description, inner = None if inner.__call__.__doc__ else inner.__doc__, inner.__call__
+    if not hasattr(inner, "__name__") and (method := getattr(inner, "__call__", None)):  # noqa: B004
+        # An object's signature is on its method.
+        description, inner = None if method.__doc__ else inner.__doc__, method
     function = _with_fixed_keywords(inner, function) if isinstance(function, partial) else inner
     try:
         legal = name if legal_name(name, ()) == name else legal_name(name, others)
