@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from endturn.errors import DependencyFailed
 from endturn.tasks.ref import Ref
-from endturn.tasks.values import SCALARS, TooLarge, Walk
+from endturn.tasks.values import SCALARS, Walk, walked
 
 if TYPE_CHECKING:
     from endturn.tasks.task import Task
@@ -41,10 +41,7 @@ class Inputs:
                 self.links.append(Link(name, depth, task))
             return task or node
 
-        try:
-            return Walk(link, copying)(value)
-        except TooLarge:
-            return value  # a body may still use it; a prompt will refuse it
+        return walked(value, link, copying)
 
     def require_results(self, admits_none: Callable[[str, int], bool]) -> None:
         """Raise `DependencyFailed` unless every linked task has a value to pass on."""

@@ -29,12 +29,16 @@ def _is_array(value: object) -> bool:
     return numpy is not None and type(value) is numpy.ndarray
 
 
-def copy_of(value: Any, replace: Callable[[Any, int], Any] = lambda node, _: node) -> Any:
-    """Containers, dataclasses, models and arrays are copied. Other objects, such as clients, are shared."""
+def walked(value: Any, replace: Callable[[Any, int], Any], copying: bool) -> Any:
     try:
-        return Walk(replace, copying=True)(value)
+        return Walk(replace, copying)(value)
     except TooLarge:
         return value  # a body may still use it; a prompt will refuse it
+
+
+def copy_of(value: Any, replace: Callable[[Any, int], Any] = lambda node, _: node) -> Any:
+    """Containers, dataclasses, models and arrays are copied. Other objects, such as clients, are shared."""
+    return walked(value, replace, copying=True)
 
 
 def copy_of_result(value: Any, is_labels: bool) -> Any:
