@@ -75,7 +75,7 @@ class FunctionTask(Task[Any]):
         if self.definition.declared and all(link.task.is_complete() for link in self._inputs.links):
             values = values | self._as_declared()
         asked = self._asked.resolved(as_data=True) if self._asked else {}
-        values = values | asked if asked else values
+        values = values | asked
         instructions = self.instructions
         if self._fills is not None:
             instructions = self._fill(self._fills.values, values, asked, serialiser)
@@ -100,14 +100,15 @@ class FunctionTask(Task[Any]):
         asked: Mapping[str, Any],
         serialiser: Serialiser,
     ) -> str:
-        texts = {}
+        texts, arguments = {}, None
         for path, placeholder in self.definition.placeholders.items():
             if placeholder.parameter in asked:
                 value = self._follow(placeholder, asked)
             elif path in captured:
                 value = captured[path]
             elif placeholder.attributes and all(link.task.is_complete() for link in self._inputs.links):
-                value = self._follow(placeholder, self.arguments)
+                arguments = arguments or self.arguments  # reading them copies earlier tasks' results
+                value = self._follow(placeholder, arguments)
             else:
                 value = values[placeholder.parameter]
             texts[path] = serialiser.as_text(path, value)
