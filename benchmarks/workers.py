@@ -58,8 +58,8 @@ def seconds_to_map(url: str, rows: int) -> float:
 
 
 def wait_for_workers(url: str, count: int) -> None:
-    from endturn.distributed.client import QueueClient
-    from endturn.distributed.database import Database
+    from endturn.distributed.client.queue import QueueClient
+    from endturn.distributed.postgres import Database
 
     deadline = time.monotonic() + 120
     with QueueClient(Database(url)) as client:

@@ -78,8 +78,8 @@ class Settings(NamedTuple):
     budgets: tuple[Budget, ...] = ()
     runner: Runner | None = None
 
-    def under(self, layer: Mapping[str, Any]) -> Settings:
-        """These settings with a more specific layer, as `checked` returned it, on top."""
+    def merged(self, layer: Mapping[str, Any]) -> Settings:
+        """These settings with a more specific layer, as `validate_options` returned it, on top."""
         if not layer:
             return self
         changes = dict(layer)
@@ -118,7 +118,7 @@ def store_location(location: Location) -> str:
     return text if "://" in text else os.path.abspath(os.path.expanduser(text))  # noqa: PTH100, PTH111
 
 
-def checked(options: Mapping[str, Any]) -> dict[str, Any]:
+def validate_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """A private copy of the options that a user gave, refused if any cannot be meant."""
     layer: dict[str, Any] = {}
     for name, given in options.items():

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from endturn import frames
 from endturn.errors import SetupError
-from endturn.options import Settings, checked
+from endturn.options import Settings, validate_options
 
 if TYPE_CHECKING:
     from endturn.tasks.task import Task
@@ -100,7 +100,7 @@ def scoped(settings: Settings, parent: Task[Any] | None = None) -> Iterator[None
 @contextmanager
 def using(**options: Unpack[ScopeOptions]) -> Iterator[None]:
     """Give options to every task made inside the block. A task's own options outrank them."""
-    enter(options, **current_scope().settings.under(checked(options))._asdict())
+    enter(options, **current_scope().settings.merged(validate_options(options))._asdict())
     try:
         yield
     finally:

@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import NoReturn
 
 from endturn.distributed.api import require_extra
-from endturn.distributed.database import Database, without_url_passwords
+from endturn.distributed.postgres import Database, without_url_passwords
 from endturn.errors import EndTurnError, SetupError
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
@@ -98,10 +98,10 @@ def _work(arguments: argparse.Namespace) -> None:
     database = Database(arguments.database)
     _log_to_stderr(database, arguments.quiet)
 
-    from endturn.distributed.catalogue import Catalogue
-    from endturn.distributed.service import serve
+    from endturn.distributed.server.main import serve
+    from endturn.distributed.wire.registry import Registry
 
-    catalogue = Catalogue(map(_import, arguments.modules))
+    catalogue = Registry(map(_import, arguments.modules))
     if not catalogue.entries:
         raise SetupError(f"There is no @task function in {', '.join(arguments.modules)}.")
     serve(database, arguments.queue, catalogue, arguments.concurrency, _stop_on_signal())

@@ -9,9 +9,9 @@ import pytest
 
 from endturn import SetupError
 from endturn.distributed import workers
-from endturn.distributed.catalogue import entry_of
-from endturn.distributed.client import QueueClient
-from endturn.distributed.database import Database
+from endturn.distributed.client.queue import QueueClient
+from endturn.distributed.postgres import Database
+from endturn.distributed.wire.registry import entry_of
 from tests.distributed import app
 from tests.distributed.fleet import until
 

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from pydantic import HttpUrl, RootModel, SecretStr
 from pydantic_ai import BinaryContent, ImageUrl
 
-from endturn.distributed.values import CannotTravel, Encoder, as_text, decode
+from endturn.distributed.wire.codec import CannotTravel, Encoder, as_text, decode
 from tests.distributed import app
 
 

@@ -13,7 +13,7 @@ import pytest
 
 from endturn.errors import SetupError
 from endturn.local import LocalModel, download_size, graph
-from endturn.local.source import Source
+from endturn.local.files.source import Source
 from tests.local.asking import COLOURS, SMALLEST, ask, result_of
 
 

@@ -15,9 +15,9 @@ from pydantic_ai.models import override_allow_model_requests
 from pydantic_core import from_json
 
 from endturn.local import LocalModel
-from endturn.local.chat import Chat, Turn
-from endturn.local.conversion import ensure_converted
-from endturn.local.source import Source
+from endturn.local.files.convert import ensure_converted
+from endturn.local.files.source import Source
+from endturn.local.tokenizer import Chat, Turn
 from tests.local.asking import COLOURS, ENDLESS, SMALLEST, ask, parameters, prompt, result_of
 
 

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, create_model
 
 from endturn import EndTurnError, Task, task
 from endturn.placeholders import parse_placeholders
-from endturn.results.items import ItemScanner
+from endturn.results.partial import ItemScanner
 from tests.fakes import Fake, answering, raw, success
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)

@@ -26,7 +26,7 @@ from endturn import (
     run,
     task,
 )
-from endturn.engine import models
+from endturn.models import resolve as models
 from endturn.testing import player
 from endturn.testing.harness import Harness
 

@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from endturn.errors import TaskDefinitionError
-from endturn.options import ToolLike, checked, without_repeats
+from endturn.options import ToolLike, validate_options, without_repeats
 from endturn.tasks.end_turn import EndTurn, is_end_turn
 
 if TYPE_CHECKING:
@@ -34,7 +34,9 @@ class Actor:
     description: str | None = None
 
     def __post_init__(self) -> None:
-        checked({name: getattr(self, name) for name in ("instructions", "model", "tools", "memories")})
+        validate_options(
+            {name: getattr(self, name) for name in ("instructions", "model", "tools", "memories")}
+        )
         if not all(map(is_end_turn, self.end_turn_tools)):
             raise TaskDefinitionError("end_turn_tools= takes subclasses of EndTurn. Put others in tools=.")
 

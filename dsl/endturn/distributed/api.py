@@ -43,9 +43,9 @@ def workers(
         if not (isinstance(seconds, int | float) and seconds >= 0):
             raise TaskDefinitionError(f"{option}= takes seconds, from 0 up.")
 
-    from endturn.distributed.database import Database
-    from endturn.distributed.dispatcher import Dispatcher
-    from endturn.distributed.runner import QueueRunner
+    from endturn.distributed.client.poller import Dispatcher
+    from endturn.distributed.client.stage import QueueRunner
+    from endturn.distributed.postgres import Database
 
     dispatcher = Dispatcher(Database(database_url), queue, wait_for_worker, wait_for_database)
     scope.enter(dispatcher, runner=QueueRunner(dispatcher, run_id))
@@ -61,8 +61,8 @@ def forget_run(database_url: str, run_id: str) -> int:
     require_extra()
     _require_name("run_id", run_id)
 
-    from endturn.distributed.client import QueueClient, prefix_of
-    from endturn.distributed.database import Database
+    from endturn.distributed.client.queue import QueueClient, prefix_of
+    from endturn.distributed.postgres import Database
 
     database = Database(database_url)
     with database.reporting(), QueueClient(database) as client:

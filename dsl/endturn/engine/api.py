@@ -8,12 +8,12 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from endturn.engine.context import RunState
 from endturn.engine.execution import admit, execute
-from endturn.engine.items import ItemFeed
-from endturn.engine.run import Run
 from endturn.engine.scheduler import Scheduler
+from endturn.engine.turn.items import ItemFeed
 from endturn.events import Event
-from endturn.options import checked
+from endturn.options import validate_options
 from endturn.sync import Background, Caller
 from endturn.tasks.graph import as_task_list, unfinished
 from endturn.tasks.task import Task
@@ -26,13 +26,15 @@ _END = object()
 
 def run(task: Task[T]) -> T:
     caller = Caller()
-    return caller.wait(run_async(task, Run(offload=caller.offload)))
+    return caller.wait(run_async(task, RunState(offload=caller.offload)))
 
 
-async def run_async(task: Task[T], shared: Run | None = None) -> T:
-    shared = shared or Run()
+async def run_async(task: Task[T], shared: RunState | None = None) -> T:
+    shared = shared or RunState()
     if task.is_incomplete() and not task.is_ready():
-        await _run_graph([task], task._settings.concurrency, Run(handlers=shared.handlers, feed=shared.feed))
+        await _run_graph(
+            [task], task._settings.concurrency, RunState(handlers=shared.handlers, feed=shared.feed)
+        )
     else:
         if task.is_incomplete():
             admit(task)
@@ -46,11 +48,11 @@ async def run_tasks_async(tasks: Iterable[Task[T]], concurrency: int | None = No
     listed = as_task_list(tasks)
     if concurrency is None:
         concurrency = min((task._settings.concurrency for task in listed), default=1)
-    await _run_graph(listed, checked({"concurrency": concurrency})["concurrency"], Run())
+    await _run_graph(listed, validate_options({"concurrency": concurrency})["concurrency"], RunState())
     return listed
 
 
-async def _run_graph(roots: list[Task[Any]], concurrency: int, shared: Run) -> None:
+async def _run_graph(roots: list[Task[Any]], concurrency: int, shared: RunState) -> None:
     scheduler = Scheduler(shared, concurrency)
     try:
         scheduler.add(unfinished(roots))
@@ -60,12 +62,12 @@ async def _run_graph(roots: list[Task[Any]], concurrency: int, shared: Run) -> N
 
 
 async def _produce_events(task: Task[Any], put: Callable[[Any], None]) -> None:
-    await run_async(task, Run(handlers=(put,)))
+    await run_async(task, RunState(handlers=(put,)))
 
 
 async def _produce_items(task: Task[Any], put: Callable[[Any], None]) -> None:
     feed = ItemFeed(task, put)
-    await run_async(task, Run(feed=feed))
+    await run_async(task, RunState(feed=feed))
     feed.finish()
 
 

@@ -10,15 +10,16 @@ from typing import Any
 from pydantic_ai.messages import ModelMessage
 
 from endturn import events
-from endturn.engine import hooks, logger
-from endturn.engine.conversation import Conversation
+from endturn.engine import logger
+from endturn.engine.context import RunState
 from endturn.engine.emitter import Emitter
 from endturn.engine.failures import record_failure
-from endturn.engine.packing import may_share
-from endturn.engine.run import Run
-from endturn.engine.seat import first_actor
+from endturn.engine.stages.packing import may_share
 from endturn.engine.tracing import task_span
+from endturn.engine.turn.loop import Conversation
+from endturn.engine.turn.request import first_actor
 from endturn.errors import LimitExceeded, SetupError
+from endturn.models import overrides
 from endturn.options import without_repeats
 from endturn.scope import current_scope
 from endturn.sync import ProcessLock
@@ -37,7 +38,7 @@ def admit(task: Task[Any]) -> None:
         task._settings.runner.accept(task)
 
 
-async def execute(task: Task[Any], run: Run) -> None:
+async def execute(task: Task[Any], run: RunState) -> None:
     """A failure is recorded on the task, not raised. If cancelled, the task is pending again."""
     while other_run := _claim(task):
         await asyncio.shield(asyncio.wrap_future(other_run))
@@ -61,7 +62,7 @@ def _claim(task: Task[Any]) -> Future[None] | None:
         return task._waiters[-1]
 
 
-async def _observed(task: Task[Any], run: Run) -> None:
+async def _observed(task: Task[Any], run: RunState) -> None:
     settings = task._settings
     emit = Emitter(task, first_actor(settings), settings.handlers + run.handlers)
     task.state = TaskState.RUNNING
@@ -81,7 +82,7 @@ async def _observed(task: Task[Any], run: Run) -> None:
                 await emit(events.RunEndEvent, run.more_to_come())
 
 
-async def _work_within(seconds: float, task: Task[Any], run: Run, emit: Emitter) -> None:
+async def _work_within(seconds: float, task: Task[Any], run: RunState, emit: Emitter) -> None:
     try:
         async with asyncio.timeout(seconds) as deadline:
             await _work(task, run, emit)
@@ -92,7 +93,7 @@ async def _work_within(seconds: float, task: Task[Any], run: Run, emit: Emitter)
             raise LimitExceeded(f"it took longer than timeout={seconds:g} seconds") from error
 
 
-async def _work(task: Task[Any], run: Run, emit: Emitter) -> None:
+async def _work(task: Task[Any], run: RunState, emit: Emitter) -> None:
     settings = task._settings
     history: Sequence[ModelMessage] = ()
     if settings.thread is not None:
@@ -101,8 +102,8 @@ async def _work(task: Task[Any], run: Run, emit: Emitter) -> None:
         await asyncio.sleep(0)  # calls that started together all read before any of them appends
     await emit(events.RunStartEvent)
     task._inputs.require_results(task._admits_none)
-    if hooks.stand_in:
-        hooks.stand_in(task)
+    if overrides.stand_in:
+        overrides.stand_in(task)
     if task.is_incomplete():
         await (settings.runner.run(task) if settings.runner else task._run_body(run.offload, run.handlers))
     if task.is_complete():
@@ -126,14 +127,14 @@ def _has_effects(conversation: Conversation) -> bool:
     return seat.needs_agent or len(seat.offer.names) > 1 + task.allow_fail + task.allow_skip
 
 
-async def _ask(conversation: Conversation, run: Run) -> None:
+async def _ask(conversation: Conversation, run: RunState) -> None:
     packs = run.packer and may_share(conversation.task) and not conversation.prompt.attachments
     if not (packs and run.packer and await run.packer.answer(conversation)):
         await conversation.take_turns()
 
 
-async def _through_cache(conversation: Conversation, run: Run, location: str) -> None:
-    from endturn.engine import caching  # loads SQLAlchemy
+async def _through_cache(conversation: Conversation, run: RunState, location: str) -> None:
+    from endturn.engine.stages import cache as caching  # loads SQLAlchemy
 
     key = caching.key_of(conversation)
     async with run.asking.setdefault(key, asyncio.Lock()):  # an equal row waits, and then has a hit
@@ -146,4 +147,4 @@ async def _through_cache(conversation: Conversation, run: Run, location: str) ->
             except SetupError as error:
                 # This result is paid for and stands, but a map must not go on believing it can resume.
                 logger.error("A result could not be cached. %s", error)
-                run.doom = run.doom or error
+                run.fatal_error = run.fatal_error or error

@@ -17,8 +17,8 @@ from endturn.limits import MAX_PLANNED_TASKS
 from endturn.options import Handler, Settings
 from endturn.tasks.end_turn import is_end_turn
 from endturn.tasks.prompt import outcome_of
-from endturn.tasks.serialise import Serialiser
 from endturn.tasks.task import Task
+from endturn.values.serialise import Serialiser
 
 
 @dataclass

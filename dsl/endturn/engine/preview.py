@@ -11,11 +11,11 @@ from typing import Any
 from pydantic_ai.messages import UserContent
 from pydantic_ai.tools import ToolDefinition
 
-from endturn.engine.models import resolve_model
-from endturn.engine.seat import first_actor, model_choice, take_seat
-from endturn.engine.tools import as_tools
-from endturn.engine.traits import Mode, traits_of
+from endturn.engine.turn.function_tools import as_tools
+from endturn.engine.turn.request import first_actor, model_choice, take_seat
 from endturn.errors import SetupError
+from endturn.models.info import Mode, model_info
+from endturn.models.resolve import resolve_model
 from endturn.tasks.prompt import wire_prompt
 from endturn.tasks.task import Task
 
@@ -51,7 +51,7 @@ async def _ways(task: Task[Any]) -> tuple[bool, Mode]:
     choice = model_choice(task._settings, first_actor(task._settings))
     try:
         # Naming the default keeps it from announcing a download that will not happen.
-        traits = traits_of(await resolve_model(choice or os.environ.get("ENDTURN_MODEL") or "local"))
+        info = model_info(await resolve_model(choice or os.environ.get("ENDTURN_MODEL") or "local"))
     except SetupError:
         return False, "tool"  # a preview needs no key
-    return traits.by_name, traits.mode
+    return info.by_name, info.mode

@@ -9,17 +9,17 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
+from endturn.engine.context import RunState
 from endturn.engine.execution import admit, execute
-from endturn.engine.packing import Packer, may_share
-from endturn.engine.run import Run
-from endturn.engine.throttle import Throttle
+from endturn.engine.stages.packing import Packer, may_share
+from endturn.models.rate_limit import Throttle
 from endturn.tasks.task import Task
 
 
 class Scheduler:
     """Its work is linear in tasks and edges. It forgets a task as soon as that has finished."""
 
-    def __init__(self, run: Run, concurrency: int, stops_early: bool = False) -> None:
+    def __init__(self, run: RunState, concurrency: int, stops_early: bool = False) -> None:
         self.run = run
         self.loop = asyncio.get_running_loop()
         self.on_finish: Callable[[Task[Any]], object] | None = None
@@ -40,7 +40,7 @@ class Scheduler:
     @property
     def stopped(self) -> bool:
         """Whether it starts no more tasks."""
-        return self._closed or (self._stops_early and self.run.doom is not None)
+        return self._closed or (self._stops_early and self.run.fatal_error is not None)
 
     def holds(self, task: Task[Any]) -> bool:
         return task in self._blockers

@@ -16,9 +16,9 @@ from endturn.placeholders import Placeholder
 from endturn.results.annotations import admits_none
 from endturn.sync import Offload
 from endturn.tasks.inputs import Inputs
-from endturn.tasks.serialise import Serialiser
 from endturn.tasks.task import Task
 from endturn.text import one_line
+from endturn.values.serialise import Serialiser
 
 
 class FunctionTask(Task[Any]):

@@ -12,9 +12,9 @@ from endturn import scope
 from endturn.errors import TaskDefinitionError
 from endturn.functions.call import FunctionTask
 from endturn.functions.definition import Definition
-from endturn.options import OPTION_NAMES, checked
+from endturn.options import OPTION_NAMES, validate_options
 from endturn.sync import run_sync
-from endturn.tasks.values import copy_of, frozen_if_array
+from endturn.values.walk import copy_of, frozen_if_array
 
 if TYPE_CHECKING:
     from endturn.engine.preview import Preview
@@ -107,7 +107,7 @@ class TaskFunction:
     def with_options(self, **options: Any) -> Self:
         """The same function, with these options on top of its own."""
         changed = self._variant()
-        changed._layers = (*self._layers, checked(options))
+        changed._layers = (*self._layers, validate_options(options))
         return changed
 
     def _variant(self) -> Self:
@@ -185,7 +185,7 @@ class _TaskMaker:
         self._around = scope.current_scope()
         self.settings = self._around.settings
         for layer in function._layers:
-            self.settings = self.settings.under(layer)
+            self.settings = self.settings.merged(layer)
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         definition = self._function.definition
@@ -236,7 +236,7 @@ def task(function: Any = None, /, **options: Any) -> Any:
     """
     given = dict(options)
     own = {name: given.pop(name) for name in _OWN_OPTIONS if name in given}
-    layer = checked(given)
+    layer = validate_options(given)
     instructions = "".join(layer.pop("instructions", ()))
 
     def decorate(function: Any) -> Any:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Coroutine, Generator, Iterable, Sized
 from typing import Any
 
-from endturn.engine.run import Run
+from endturn.engine.context import RunState
 from endturn.engine.scheduler import Scheduler
 from endturn.errors import MapError
 from endturn.functions.definition import Definition
@@ -51,7 +51,7 @@ class MapRun:
     async def _start(self, tasks: list[Task[Any]]) -> Scheduler:
         if self._scheduler is None:
             thread = self._settings.thread
-            run = Run(history=(thread, await thread.get_messages_async()) if thread else None)
+            run = RunState(history=(thread, await thread.get_messages_async()) if thread else None)
             self._scheduler = Scheduler(run, self._settings.concurrency, stops_early=True)
             self._scheduler.on_finish = self._progress.advance
         self._progress.watch(tasks)
@@ -94,8 +94,8 @@ class MapRun:
         failed = [row for row, task in enumerate(tasks) if task.is_failed()]
         not_run = sum(task.is_incomplete() for task in tasks)
         if failed or not_run:
-            cause = scheduler.run.doom or tasks[failed[0]]._failure
-            which = "It stopped early" if scheduler.run.doom else f"The first is row {failed[0]}"
+            cause = scheduler.run.fatal_error or tasks[failed[0]]._failure
+            which = "It stopped early" if scheduler.run.fatal_error else f"The first is row {failed[0]}"
             counts = f"{len(failed)} of {len(tasks)} rows failed" + (
                 f" and {not_run} were not run" if not_run else ""
             )
@@ -175,6 +175,6 @@ class MapRun:
                 finished.append(self._window.popleft())
         if finished or self._window or self._room():
             return finished
-        if error := self._source_error or (None if self._exhausted else scheduler.run.doom):
+        if error := self._source_error or (None if self._exhausted else scheduler.run.fatal_error):
             raise error
         return None

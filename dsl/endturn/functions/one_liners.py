@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 from endturn import scope
 from endturn.errors import TaskDefinitionError
-from endturn.options import checked
+from endturn.options import validate_options
 from endturn.results.annotations import refuse_vague
 from endturn.results.classifier import Items, as_classifier, is_label_collection
 from endturn.results.labels import Labels
@@ -118,7 +118,7 @@ def plan_async(
     from endturn.engine.planning import planner, tasks_of
 
     around = scope.current_scope()
-    settings = around.settings.under(checked(options))
+    settings = around.settings.merged(validate_options(options))
     planning = planner(instructions, settings, dict(context or {}))
 
     async def planned() -> list[Task[str]]:

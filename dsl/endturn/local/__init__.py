@@ -6,7 +6,7 @@ import os
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
+from endturn.local.files.source import DEFAULT_MODEL, download_size
 from endturn.local.model import LocalModel
-from endturn.local.source import DEFAULT_MODEL, download_size
 
 __all__ = ["DEFAULT_MODEL", "LocalModel", "download_size"]

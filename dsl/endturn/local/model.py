@@ -14,13 +14,13 @@ from pydantic_ai.profiles import ModelProfile
 from pydantic_ai.settings import ModelSettings
 
 from endturn.local.events import ReplyEvent
-from endturn.local.request import Request
-from endturn.local.source import DEFAULT_MODEL, Source
+from endturn.local.files.source import DEFAULT_MODEL, Source
+from endturn.local.inference.worker import Job
+from endturn.local.prompting.request import Request
 from endturn.local.stream import LocalStream
-from endturn.local.worker import Job
 
 if TYPE_CHECKING:
-    from endturn.local.runtime import Runtime
+    from endturn.local.inference.runtime import Runtime
 
 # Without inline system prompts, pydantic-ai would send its retry feedback as if the user had written it.
 _PROFILE = ModelProfile(supports_inline_system_prompts=True, default_framing_announcement="never")
@@ -95,7 +95,7 @@ class LocalModel(Model):
 
 def _work(request: Request, runtime: Runtime, checkpoint: Callable[[], None]) -> Iterator[ReplyEvent]:
     # Imported on the worker's thread, with the native libraries, so that no event loop waits for them.
-    from endturn.local.decoder import Decoder
-    from endturn.local.reply import reply
+    from endturn.local.inference.decoder import Decoder
+    from endturn.local.prompting.reply import reply
 
     return reply(request, Decoder(runtime, request.settings, checkpoint))

@@ -10,7 +10,7 @@ from pydantic_ai.messages import ModelResponseStreamEvent
 from pydantic_ai.models import StreamedResponse
 
 from endturn.local.events import CallStart, End, ReplyEvent
-from endturn.local.worker import Job
+from endturn.local.inference.worker import Job
 
 
 @dataclass

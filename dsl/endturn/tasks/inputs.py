@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from endturn.errors import DependencyFailed
 from endturn.tasks.ref import Ref
-from endturn.tasks.values import SCALARS, Walk, walked
+from endturn.values.walk import SCALARS, Walk, walked
 
 if TYPE_CHECKING:
     from endturn.tasks.task import Task

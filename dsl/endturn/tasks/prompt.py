@@ -8,9 +8,9 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from endturn.errors import TaskDefinitionError
-from endturn.tasks.serialise import Serialiser, guard_text
 from endturn.tasks.state import in_order
 from endturn.text import one_line
+from endturn.values.serialise import Serialiser, guard_text
 
 if TYPE_CHECKING:
     from jinja2 import Template

@@ -11,15 +11,15 @@ from typing_extensions import TypeForm, TypeVar
 
 from endturn import scope
 from endturn.errors import TaskDefinitionError, TaskFailed, TaskNotComplete
-from endturn.options import Handler, Settings, checked
+from endturn.options import Handler, Settings, validate_options
 from endturn.sync import Offload, run_sync
 from endturn.tasks import end_turn
 from endturn.tasks.inputs import Inputs
 from endturn.tasks.lifecycle import Lifecycle
 from endturn.tasks.ref import Ref
 from endturn.tasks.state import Subtasks, TaskState, next_serial
-from endturn.tasks.values import copy_of_result
 from endturn.usage import Usage
+from endturn.values.walk import copy_of_result
 
 if TYPE_CHECKING:
     from collections.abc import AsyncGenerator, Generator
@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 
     from endturn.events import Event
     from endturn.results.labels import ManyLabels, OneLabel
-    from endturn.tasks.serialise import Serialiser
     from endturn.threads.thread import Thread
+    from endturn.values.serialise import Serialiser
     from endturn_typing.options import TaskOptions
 
 T_co = TypeVar("T_co", covariant=True, default=str)
@@ -109,7 +109,7 @@ class Task(Lifecycle, Generic[T_co]):
         self.allow_fail, self.allow_skip, self.plan = allow_fail, allow_skip, plan
         self._type = compile_result(result_type)
         around = scope.current_scope()
-        settings = around.settings.under(checked(options))
+        settings = around.settings.merged(validate_options(options))
         self._begin(settings, Inputs(context or {}), around.parent if parent is ... else parent)
         self.depends_on.update(earlier)
 
@@ -229,7 +229,7 @@ class Task(Lifecycle, Generic[T_co]):
 
     async def _tell(self, thread: Thread | None) -> None:
         from endturn.tasks.prompt import outcome_of
-        from endturn.tasks.serialise import Serialiser
+        from endturn.values.serialise import Serialiser
 
         if thread is not None and self._waiters is None:  # the engine records its own turns
             await thread.add_agent_message_async(Serialiser().as_object(outcome_of(self)))

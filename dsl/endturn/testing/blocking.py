@@ -9,7 +9,7 @@ from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.test import TestModel
 from pydantic_ai.models.wrapper import WrapperModel
 
-from endturn.engine.hooks import ModelChoice, Resolve
+from endturn.models.overrides import ModelChoice, Resolve
 from endturn.testing.double import Double, Likeness
 from endturn.testing.problems import Problems
 

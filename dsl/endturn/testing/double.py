@@ -9,7 +9,7 @@ from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings, merge_model_settings
 
-from endturn.engine.traits import Mode, has_price, traits_of
+from endturn.models.info import Mode, has_price, model_info
 
 Answer = Callable[
     [list[ModelMessage], ModelSettings | None, ModelRequestParameters], Awaitable[ModelResponse]
@@ -27,8 +27,8 @@ class Likeness(NamedTuple):
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        traits = traits_of(model)
-        return cls(model.system, model.model_name, traits.by_name, traits.mode, has_price(model))
+        info = model_info(model)
+        return cls(model.system, model.model_name, info.by_name, info.mode, has_price(model))
 
 
 class Double(Model):
@@ -42,8 +42,8 @@ class Double(Model):
     ) -> None:
         super().__init__(settings=settings)
         self._likeness, self._answer, self._address = likeness, answer, address
-        traits = traits_of(self)
-        traits.by_name, traits.mode, traits.priced = likeness.labels_by_name, likeness.mode, likeness.priced
+        info = model_info(self)
+        info.by_name, info.mode, info.priced = likeness.labels_by_name, likeness.mode, likeness.priced
 
     @property
     def model_name(self) -> str:

@@ -15,9 +15,9 @@ from endturn.results.annotations import admits_none
 from endturn.tasks.inputs import Inputs
 from endturn.tasks.state import TaskState
 from endturn.tasks.task import Task
-from endturn.tasks.values import copy_of_result
 from endturn.testing.problems import Problems
 from endturn.text import one_line
+from endturn.values.walk import copy_of_result
 
 if TYPE_CHECKING:
     from endturn_typing import AnyTaskFunction

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from pydantic_ai.models import override_allow_model_requests
 
-from endturn.engine import hooks
+from endturn.models import overrides
 from endturn.tasks.task import Task
 from endturn.testing.blocking import Blocker
 from endturn.testing.fakes import FakeTasks
@@ -26,22 +26,22 @@ class Harness:
         self._undo = ExitStack()
 
     def __enter__(self) -> Self:
-        self._before = hooks.stand_in, hooks.resolver
-        hooks.stand_in, hooks.resolver = self._stand_in, Blocker(self.problems).resolve
+        self._before = overrides.stand_in, overrides.resolver
+        overrides.stand_in, overrides.resolver = self._stand_in, Blocker(self.problems).resolve
         self._undo.enter_context(override_allow_model_requests(False))  # embedders and plain pydantic-ai too
         return self
 
     def __exit__(self, *_: object) -> None:
-        hooks.stand_in, hooks.resolver = self._before
+        overrides.stand_in, overrides.resolver = self._before
         self._undo.close()
 
     def replay(self, path: Path, command: str) -> None:
         """`command` is what a person is told to run if the recording is missing or stale."""
-        hooks.resolver = Player(path, command, self.problems).resolve
+        overrides.resolver = Player(path, command, self.problems).resolve
 
     def record(self, path: Path) -> None:
         recorder = Recorder(path, self.problems)
-        hooks.resolver = recorder.resolve
+        overrides.resolver = recorder.resolve
         self._undo.enter_context(override_allow_model_requests(True))
         self._undo.callback(recorder.finish)
 

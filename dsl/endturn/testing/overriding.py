@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from endturn.engine import hooks
 from endturn.errors import TaskDefinitionError
-from endturn.options import checked
+from endturn.models import overrides
+from endturn.options import validate_options
 from endturn.sync import ProcessLock
 
 if TYPE_CHECKING:
@@ -20,15 +20,15 @@ _lock = ProcessLock()
 @contextmanager
 def override(*, model: str | Model) -> Iterator[None]:
     """Send the requests of every task that runs during the `with` to `model`, in every thread."""
-    if not checked({"model": model}).get("model"):
+    if not validate_options({"model": model}).get("model"):
         raise TaskDefinitionError('override() needs a model: a name such as "test", or a pydantic-ai Model.')
-    token = hooks.override.set(model)
+    token = overrides.override.set(model)
     with _lock:
-        hooks.overrides.append(model)
+        overrides.overrides.append(model)
     try:
         yield
     finally:
         with _lock:
             # By identity, since models compare by value; and concurrent overrides end in any order.
-            del hooks.overrides[max(at for at, each in enumerate(hooks.overrides) if each is model)]
-        hooks.override.reset(token)
+            del overrides.overrides[max(at for at, each in enumerate(overrides.overrides) if each is model)]
+        overrides.override.reset(token)

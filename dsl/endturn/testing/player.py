@@ -15,7 +15,7 @@ from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 
-from endturn.engine.hooks import ModelChoice, Resolve
+from endturn.models.overrides import ModelChoice, Resolve
 from endturn.results.result_type import explain
 from endturn.testing.double import Double, Likeness
 from endturn.testing.problems import Problems

@@ -16,8 +16,8 @@ from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 
-from endturn.engine.hooks import ModelChoice, Resolve
-from endturn.engine.traits import traits_of
+from endturn.models.info import model_info
+from endturn.models.overrides import ModelChoice, Resolve
 from endturn.testing.credentials import without_environment_secrets
 from endturn.testing.double import Double, Likeness
 from endturn.testing.problems import Problems
@@ -48,7 +48,7 @@ class Recorder:
         likeness = self._recording.models[name] = Likeness.of(real)
         settings = choice.settings if isinstance(choice, Model) else None
         double = Double(likeness, partial(self._ask, real, name), self._address, settings)
-        traits_of(double).sdk_retries = traits_of(real).sdk_retries
+        model_info(double).sdk_retries = model_info(real).sdk_retries
         return double
 
     async def _ask(
@@ -65,9 +65,9 @@ class Recorder:
             )
 
         exchange = self._place_for(Exchange(describe_request(name, messages, settings, parameters)))
-        home, started = traits_of(real).home, time.monotonic()
+        home, started = model_info(real).home, time.monotonic()
         try:
-            response = await (home.visit(real, send) if home else send())
+            response = await (home.run(real, send) if home else send())
         except asyncio.CancelledError:
             exchange.cancelled_after = round(time.monotonic() - started, 1)
             raise

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from pydantic import TypeAdapter
 
-from endturn.engine.hooks import ModelChoice
+from endturn.models.overrides import ModelChoice
 from endturn.testing.double import Likeness
 from endturn.testing.transcript import Json, rebuild_reply
 

@@ -1,0 +1,1 @@
+"""Calls and outcomes as JSON, for the queue."""

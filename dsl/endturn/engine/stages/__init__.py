@@ -1,0 +1,1 @@
+"""The steps that may answer a task before the turn loop does."""

@@ -1,0 +1,1 @@
+"""One task's exchange with a model."""

@@ -1,0 +1,67 @@
+"""What a tool returns, as it is kept and sent."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from pydantic_ai import ToolReturn
+from pydantic_core import SchemaSerializer, core_schema, to_json
+
+from endturn.errors import TaskDefinitionError
+from endturn.limits import MAX_VALUES
+from endturn.sync import in_thread
+from endturn.text import one_line
+from endturn.values.serialise import Serialiser
+from endturn.values.walk import TooLarge, Walk, copy_of, is_media
+
+
+async def captured(result: Any) -> Any:
+    """A copy, since the tool may change it later. Its iterators are read, or they would be sent empty."""
+    if isinstance(result, ToolReturn):
+        return replace(result, return_value=await captured(result.return_value))
+    if isinstance(result, AsyncIterator):
+        result = [item async for item in result]
+    unread = []
+
+    def note(node: Any, _: int) -> Any:
+        if isinstance(node, Iterator):
+            unread.append(node)
+        return node
+
+    def read(node: Any, depth: int) -> Any:
+        return walk(list(islice(node, MAX_VALUES + 1)), depth) if isinstance(node, Iterator) else node
+
+    result, walk = copy_of(result, note), Walk(read, copying=True)
+    return await in_thread(lambda: walk(result)) if unread else result
+
+
+class _AsPydanticAiWould(Serialiser):
+    _serializer = SchemaSerializer(core_schema.any_schema(), {"ser_json_bytes": "base64"})
+    _names_enums = False  # the schemas of other tools give only their values
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._how["by_alias"] = True
+
+
+def as_sent(tool: str, result: Any) -> Any:
+    """JSON data and attachments, which read the same in every request, store and recording."""
+    if is_media(result):
+        return result
+    serialiser = _AsPydanticAiWould()
+    try:
+        data = serialiser.as_data(serialiser(result))
+        to_json(data)  # a lone surrogate, as in a file name that is not UTF-8, fails only here
+    except ValueError as error:
+        mend = (
+            "Return less."
+            if isinstance(error, TooLarge)
+            else "Return JSON values, a dataclass or a pydantic model."
+        )
+        raise TaskDefinitionError(
+            f"the tool {tool} returned what cannot be sent to a model: {one_line(str(error), 200)}. {mend}"
+        ) from None
+    return [data, *serialiser.attachments] if serialiser.attachments else data

@@ -1,0 +1,1 @@
+"""The model's files: finding, downloading and converting them."""

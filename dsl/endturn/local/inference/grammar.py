@@ -1,0 +1,85 @@
+"""Compiles JSON schemas into matchers that say which tokens may come next."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from llguidance import LLMatcher, LLParserLimits, LLTokenizer
+from pydantic_ai.exceptions import ModelRequestRejectedError
+
+from endturn.local.schemas import Schema
+from endturn.local.tokenizer import Chat
+
+_LOOKAROUND = re.compile(r"\(\?<?[=!]")
+# pydantic writes a Decimal as a number or as a string with a pattern that starts like this.
+_DECIMAL_PATTERN = "^(?!^[-+.]*$)"
+_SCHEMA_MAPS = ("properties", "$defs", "definitions", "patternProperties")
+_SCHEMA_HOLDERS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
+
+
+class Grammars:
+    def __init__(self, chat: Chat) -> None:
+        self.tokenizer = LLTokenizer(chat.definition, eos_token=chat.end_of_turn)
+        self._name = chat.name
+        self._compiled = lru_cache(maxsize=64)(self._compile)
+
+    def for_json(self, schema: Schema) -> LLMatcher:
+        grammar = LLMatcher.grammar_from_json_schema(
+            _for_decoding(schema),
+            overrides={
+                "whitespace_flexible": False,
+                "item_separator": ", ",
+                "key_separator": ": ",
+                "coerce_one_of": True,
+                "lenient": True,  # what it cannot enforce, like uniqueItems, the caller validates
+            },
+        )
+        return self._compiled(grammar).deep_copy()
+
+    def for_text(self, *, may_quote: bool) -> LLMatcher:
+        """Text that is not blank, and opens with a quotation mark only if it may. No special token fits."""
+        first = r"\S" if may_quote else r'[^\s"]'
+        return self._compiled(LLMatcher.grammar_from_regex(f"{first}(?s:.*)")).deep_copy()
+
+    def _compile(self, grammar: str) -> LLMatcher:
+        matcher = LLMatcher(self.tokenizer, grammar, log_level=0, limits=LLParserLimits(verbose_errors=False))
+        self.check(matcher)
+        return matcher
+
+    def check(self, matcher: LLMatcher) -> None:
+        if matcher.is_error():
+            reason = " ".join(matcher.get_error().split())[:300]
+            raise ModelRequestRejectedError(
+                self._name, f"The embedded model cannot follow this schema ({reason}): simplify the type."
+            )
+
+
+def _for_decoding(schema: Any) -> Any:
+    """The schema, without what llguidance cannot compile or a small model would get lost in."""
+    if isinstance(schema, list):
+        return [_for_decoding(branch) for branch in schema]
+    if not isinstance(schema, dict):
+        return schema
+    result = dict(schema)
+    for key in _SCHEMA_MAPS:
+        if key in result:
+            result[key] = {name: _for_decoding(child) for name, child in result[key].items()}
+    for key in _SCHEMA_HOLDERS:
+        if key in result:
+            result[key] = _for_decoding(result[key])
+
+    if "properties" in result:
+        # Left open, an object invites invented fields without end.
+        result.setdefault("additionalProperties", False)
+    pattern = result.get("pattern", "")
+    if pattern.startswith(_DECIMAL_PATTERN):
+        result["pattern"] = r"^-?[0-9]{1,30}(\.[0-9]{1,30})?$"
+    elif _LOOKAROUND.search(pattern):
+        del result["pattern"]
+    if (names := result.get("propertyNames", {}).get("enum")) and "properties" not in result:
+        result["properties"] = dict.fromkeys(names, result.get("additionalProperties", True))
+        result["additionalProperties"] = False
+        del result["propertyNames"]
+    return result

@@ -1,0 +1,1 @@
+"""Users' values: capturing them, and rendering them for a prompt."""
