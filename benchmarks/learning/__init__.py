@@ -1,0 +1,1 @@
+"""Measures `learn` and `distill`. Run it as `python -m benchmarks.learning`."""
