@@ -1,5 +1,3 @@
-import csv
-import io
 import re
 import runpy
 import subprocess
@@ -18,8 +16,11 @@ def code_of(page):
     return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE))
 
 
-def run(script, *arguments, folder):
-    return subprocess.run([sys.executable, script, *arguments], cwd=folder, capture_output=True, text=True)
+def run(script, folder):
+    """What a program prints. It must succeed."""
+    done = subprocess.run([sys.executable, script], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 @pytest.mark.slow
@@ -32,8 +33,7 @@ def test_the_examples_of_a_page_run(page, server, tmp_path, monkeypatch):
     if page.name == "agents.md":
         server.reset(script=["ok"] * 3 + [{"value": {"result": [{"id": 1, "instructions": "Cook."}]}}])
     (script := tmp_path / "page.py").write_text(code_of(page))
-    done = run(script, folder=tmp_path)
-    assert done.returncode == 0, done.stderr
+    run(script, tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
@@ -64,42 +64,11 @@ def test_the_api_reference_is_current():
 )
 def test_an_example_runs(name, script, prints, server, tmp_path):
     server.reset(script=script)
-    done = run(ROOT / "examples" / f"{name}.py", folder=tmp_path)
-    assert prints in done.stdout, done.stderr
+    assert prints in run(ROOT / "examples" / f"{name}.py", tmp_path)
 
 
 @pytest.mark.slow
 def test_the_quickstart_runs_on_a_real_model(tmp_path, monkeypatch):
     monkeypatch.setenv("ENDTURN_MODEL", SMALL_MODEL)
-    done = run(ROOT / "examples" / "quickstart.py", folder=tmp_path)
-    assert re.fullmatch(r"('[a-z ]+' +<- .*\n){3}Order\(customer=.*quantity=\d+, city=.*\)\n", done.stdout), (
-        done.stderr
-    )
-
-
-def label(path, folder):
-    return run(ROOT / "examples" / "label_csv.py", path, "text", "billing", "delivery", folder=folder)
-
-
-@pytest.mark.slow
-def test_the_csv_example_reads_ordinary_variants_alike(server, tmp_path):
-    clean = label(ROOT / "examples" / "tickets.csv", tmp_path).stdout
-    rows = list(csv.reader(io.StringIO(clean)))
-    assert (rows[0], len(rows), server.stats.requests) == (["id", "text", "label"], 7, 6)
-    for separator, ending, encoding in ((";", "\r\n", "utf-8-sig"), ("\t", "\n\n", "utf-8")):
-        with (path := tmp_path / "variant.csv").open("w", encoding=encoding, newline="") as file:
-            csv.writer(file, delimiter=separator, lineterminator=ending).writerows(
-                [*(r[:2] for r in rows), ["", ""]]
-            )
-        assert label(path, tmp_path).stdout == clean
-    assert server.stats.requests == 6  # the same texts were read, so all came from the cache
-
-
-@pytest.mark.parametrize(
-    ("content", "says"),
-    [(b"id,body\n1,x", "no column named 'text'"), (b"text\na,b", "line 2"), (b"text\ncaf\xe9", "UTF-8")],
-)
-def test_the_csv_example_names_what_it_cannot_read(content, says, tmp_path):
-    (path := tmp_path / "bad.csv").write_bytes(content)
-    done = label(path, tmp_path)
-    assert (done.returncode, says in done.stderr, done.stderr.count("\n")) == (1, True, 1)
+    printed = run(ROOT / "examples" / "quickstart.py", tmp_path)
+    assert re.fullmatch(r"('[a-z ]+' +<- .*\n){3}Order\(customer=.*quantity=\d+, city=.*\)\n", printed)

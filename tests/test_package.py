@@ -28,10 +28,11 @@ def test_importing_and_decorating_load_nothing_heavy_and_start_nothing():
         @task(model="openai:gpt-5", cache="unused.db")
         def f(x: str) -> list[int]: ...
 
-        heavy = set("pydantic pydantic_ai openai jinja2 rich sqlalchemy numpy opentelemetry".split())
+        heavy = set("pydantic pydantic_ai openai jinja2 rich sqlalchemy numpy sklearn narwhals opentelemetry".split())
         print(heavy & set(sys.modules), threading.active_count())
     """)
-    assert (done.stdout, done.stderr) == ("set() 1\n", "")
+    assert done.stderr == ""
+    assert done.stdout == "set() 1\n"
 
 
 @pytest.mark.slow
@@ -70,10 +71,11 @@ def test_many_calls_and_many_functions_leak_nothing(server):
         kept = define()
         over_http = kept.with_options(model="openai-chat:mock")
         with budget():
-            print(json.dumps([work(2000, 1500, 3), work(100_000, 10_000, 20)]))
+            print(json.dumps([work(500, 1100, 3), work(10_000, 1000, 10)]))
         """,
-        timeout=500,
+        timeout=200,
     )
     (blocks, threads, files), (blocks_after, threads_after, files_after) = json.loads(done.stdout)
-    assert blocks_after - blocks < 20_000  # one object kept a call, or two a function, would exceed this
-    assert (threads_after, files_after) == (threads, files)
+    assert blocks_after - blocks < 2000  # one object kept a call, or two a function, would exceed this
+    assert threads_after == threads
+    assert files_after == files

@@ -1,0 +1,48 @@
+import csv
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+def run(path, folder):
+    command = [sys.executable, EXAMPLES / "label_csv.py", path, "text", "billing", "delivery"]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def labelled(path, folder):
+    done = run(path, folder)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.slow
+def test_it_reads_ordinary_variants_alike(server, tmp_path):
+    clean = labelled(EXAMPLES / "tickets.csv", tmp_path)
+    rows = list(csv.reader(io.StringIO(clean)))
+    assert rows[0] == ["id", "text", "label"]
+    assert len(rows) == 7
+    assert server.stats.requests == 6
+    for separator, ending, encoding in ((";", "\r\n", "utf-8-sig"), ("\t", "\n\n", "utf-8")):
+        with (path := tmp_path / "variant.csv").open("w", encoding=encoding, newline="") as file:
+            csv.writer(file, delimiter=separator, lineterminator=ending).writerows(
+                [*(r[:2] for r in rows), ["", ""]]
+            )
+        assert labelled(path, tmp_path) == clean
+    assert server.stats.requests == 6  # the same texts were read, so all came from the cache
+
+
+@pytest.mark.parametrize(
+    ("content", "says"),
+    [(b"id,body\n1,x", "no column named 'text'"), (b"text\na,b", "line 2"), (b"text\ncaf\xe9", "UTF-8")],
+)
+def test_it_names_what_it_cannot_read(content, says, tmp_path):
+    (path := tmp_path / "bad.csv").write_bytes(content)
+    done = run(path, tmp_path)
+    [line] = done.stderr.splitlines()
+    assert says in line
+    assert done.returncode == 1
