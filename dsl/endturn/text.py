@@ -1,4 +1,32 @@
-"""Showing untrusted text to people."""
+"""Showing untrusted text to people, and keeping secrets out of it."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import quote
+
+MASK = "***"
+
+# No part reads on into the next URL, which keeps the search linear.
+_URL_PASSWORD = re.compile(
+    r"""
+    (?P<before> :// [^\s:/?#"\[]* : )
+    (?! \d{1,5} (?: [/?#] | ["'] [,;)\]}] ) )  # that is a port
+    (?: (?!://) [^\s@] )*
+    (?: @ (?: (?!://) [^\s@"'<>] )* )*         # a password may have an @ of its own
+    (?= @ )
+    """,
+    re.VERBOSE,
+)
+_KEYWORD_PASSWORD = re.compile(
+    r"""
+    (?P<before> (?: password | passwd | (?<=;) pwd ) [ ]* = (?!=) [ ]* )
+    (?: ' (?: [^'\\\n] | \\. )* '
+      | " (?: [^"\\\n] | \\. )* "
+      | \S+? (?= [&;]\w+= | "[,}\]] | ["']? (?: \s | $ ) )  # up to the next key, or the string's end
+    )
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 def one_line(text: str, limit: int) -> str:
@@ -7,3 +35,20 @@ def one_line(text: str, limit: int) -> str:
     if len(line) > limit or len(text) > limit * 4:
         line = line[: limit - 1] + "…"
     return line if line.isprintable() else "".join(c if c.isprintable() else "\ufffd" for c in line)
+
+
+def mask_secrets(text: str, secrets: Iterable[str | None] = ()) -> str:
+    """`text` with `***` for each of `secrets`, and for the password of each URL and connection string.
+
+    Mask before shortening a text: half a secret is not recognised.
+    """
+    spellings = {
+        spelling
+        for secret in filter(None, secrets)
+        for spelling in (secret, quote(secret, safe="", errors="replace"), repr(secret)[1:-1])
+    }
+    for spelling in sorted(spellings, key=len, reverse=True):  # one may contain another
+        text = text.replace(spelling, MASK)
+    for pattern in (_URL_PASSWORD, _KEYWORD_PASSWORD):
+        text = pattern.sub(rf"\g<before>{MASK}", text)
+    return text

@@ -10,11 +10,10 @@ from endturn import scope
 from endturn.errors import TaskDefinitionError
 from endturn.options import Location, store_location
 from endturn.sync import run_sync
-from endturn.text import one_line
+from endturn.threads.log import InMemoryLog, TurnLog
 
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelMessage, UserContent
-    from sqlalchemy import Connection
 
 
 class Thread:
@@ -27,13 +26,11 @@ class Thread:
         if id is not None and not (isinstance(id, str) and id and "\0" not in id):
             raise TaskDefinitionError(f"A thread's id is a string that is not empty, not {id!r}.")
         self.id = id or os.urandom(16).hex()
-        self._messages: list[ModelMessage] = []
-        self._turns_read = 0
-        self._database = None
+        self.log: TurnLog = InMemoryLog()
         if store is not None:
-            from endturn.store.database import open_database
+            from endturn.threads.stored_log import StoredLog
 
-            self._database = open_database(store_location(store))
+            self.log = StoredLog(store_location(store), self.id)
 
     def __repr__(self) -> str:
         return f"Thread({self.id!r})"
@@ -46,21 +43,7 @@ class Thread:
         scope.leave(self)
 
     async def get_messages_async(self) -> list[ModelMessage]:
-        if self._database is None:
-            return list(self._messages)
-        from endturn.store.database import to_completion
-
-        return await to_completion(self._database.submit(self._catch_up))
-
-    def _catch_up(self, connection: Connection) -> list[ModelMessage]:
-        from pydantic_ai.messages import ModelMessagesTypeAdapter
-
-        from endturn.store import turns
-
-        for turn in turns.read_after(connection, self.id, self._turns_read):
-            self._messages += ModelMessagesTypeAdapter.validate_json(turn)
-            self._turns_read += 1
-        return list(self._messages)
+        return (await self.log.read()).messages
 
     async def add_messages_async(self, messages: Sequence[ModelMessage]) -> None:
         from pydantic_ai.messages import ModelRequest, ModelResponse
@@ -72,14 +55,7 @@ class Thread:
                     f"A thread holds pydantic-ai's messages, not a {type(message).__name__}. "
                     "For text, use add_user_message or add_agent_message."
                 )
-        if self._database is None:
-            self._messages += messages
-            return
-        from endturn.store import turns
-        from endturn.store.database import to_completion
-
-        turn = _as_readable_json(messages)
-        await to_completion(self._database.submit(lambda connection: turns.append(connection, self.id, turn)))
+        await self.log.append(messages)
 
     async def add_user_message_async(self, content: str | Sequence[UserContent]) -> None:
         from pydantic_ai.messages import ModelRequest, UserPromptPart
@@ -106,15 +82,3 @@ class Thread:
 
     def add_agent_message(self, text: str) -> None:
         run_sync(self.add_agent_message_async(text))
-
-
-def _as_readable_json(messages: list[ModelMessage]) -> str:
-    """One turn that cannot be read back would make the whole thread unreadable."""
-    from pydantic_ai.messages import ModelMessagesTypeAdapter
-
-    try:
-        turn = ModelMessagesTypeAdapter.dump_json(messages, warnings=False)
-        ModelMessagesTypeAdapter.validate_json(turn)
-    except ValueError as error:
-        raise TaskDefinitionError(f"These messages cannot be stored: {one_line(str(error), 300)}") from None
-    return turn.decode()
