@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from endturn.errors import TaskDefinitionError
-from endturn.options import Location, store_location
+from endturn.locations import Location, store_location
 from endturn.sync import in_thread, run_sync
 
 if TYPE_CHECKING:

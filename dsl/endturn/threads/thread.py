@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from endturn import scope
 from endturn.errors import TaskDefinitionError
-from endturn.options import Location, store_location
+from endturn.locations import Location, store_location
 from endturn.sync import run_sync
 from endturn.threads.log import InMemoryLog, TurnLog
 
