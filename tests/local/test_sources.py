@@ -12,7 +12,8 @@ import huggingface_hub
 import pytest
 
 from endturn.errors import SetupError
-from endturn.local import LocalModel, download_size, graph
+from endturn.local import LocalModel, download_size
+from endturn.local.files import onnx_export
 from endturn.local.files.source import Source
 from tests.local.asking import COLOURS, SMALLEST, ask, result_of
 
@@ -118,7 +119,7 @@ def test_a_full_disk_is_named_and_the_next_request_recovers(folder, models_dir, 
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(graph, "write_graph", fill_the_disk)
+        patch.setattr(onnx_export, "write_graph", fill_the_disk)
         with pytest.raises(SetupError, match=r"disk is full.*ENDTURN_MODELS_DIR"):
             ask(COLOURS, "red", source=str(folder))
     assert list(models_dir.glob("*/")) == []

@@ -1,61 +1,31 @@
-"""Converts a model once: atomically, and in one process at a time."""
+"""Converts a model for onnxruntime, once."""
 
 from __future__ import annotations
 
-import errno
-import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock
-
+from endturn import hub
 from endturn.errors import SetupError
-from endturn.local import fork_lock
 from endturn.local.files.config import Architecture
 from endturn.local.files.safetensors import Weights
 from endturn.local.files.source import GRAPH_FILE, Source
 from endturn.local.tokenizer import Chat
+from endturn.native import fork_lock
 
 
 def ensure_converted(source: Source) -> Path:
     """The folder of the converted model, which holds all that is needed to run it."""
-    target = source.converted
-    try:
-        if target.is_dir():
-            return target
-        target.parent.mkdir(parents=True, exist_ok=True)
-        # The system drops the lock of a process that dies, so a crash blocks no one.
-        with FileLock(f"{target}.lock"):
-            if not target.is_dir():
-                files = source.fetch()
-                with fork_lock.working(), _staged(target) as staging:
-                    _convert(source.name, files, staging)
-    except OSError as error:
-        problem = "the disk is full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else error
-        raise SetupError(
-            f"Cannot convert {source.name!r} into {target.parent} ({problem}): "
-            "make room there, or set ENDTURN_MODELS_DIR to another folder."
-        ) from error
-    return target
 
+    def fill(folder: Path) -> None:
+        files = source.fetch()
+        with fork_lock.working():
+            _convert(source.name, files, folder)
 
-@contextmanager
-def _staged(target: Path) -> Iterator[Path]:
-    """A folder that becomes `target` if the block succeeds."""
-    staging = Path(f"{target}.partial")
-    shutil.rmtree(staging, ignore_errors=True)  # left by a process that was killed
-    staging.mkdir()
-    try:
-        yield staging
-        for file in staging.iterdir():  # or a power cut could leave the name without the contents
-            with file.open("rb+") as stream:
-                os.fsync(stream.fileno())
-        staging.rename(target)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
+    return hub.install(source.name, source.converted, fill)
 
 
 def _convert(name: str, files: list[Path], folder: Path) -> None:

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from endturn.errors import SetupError
-from endturn.local.files import hub
+from endturn.hub import models_folder
+from endturn.local.files.download import bytes_to_download, download_model, is_model_file, missing_file
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
@@ -49,14 +50,14 @@ class Source:
     @property
     def converted(self) -> Path:
         """The folder of the converted model. It exists only once it is complete."""
-        return _cache_folder() / f"{Path(self.name).name[:64]}-{self.fingerprint}-v{_FORMAT}"
+        return models_folder() / f"{Path(self.name).name[:64]}-{self.fingerprint}-v{_FORMAT}"
 
     def fetch(self) -> list[Path]:
         """The model's original files, downloaded if need be."""
         if not self.is_folder:
-            return hub.download(self.name)
+            return download_model(self.name)
         files = _model_files(Path(self.name))
-        if missing := hub.missing_file(file.name for file in files):
+        if missing := missing_file(file.name for file in files):
             raise SetupError(
                 f"The folder {self.name!r} has no {missing}: give the folder of a Hugging Face chat model."
             )
@@ -69,19 +70,13 @@ def download_size(source: str = DEFAULT_MODEL) -> int | None:
         parsed = Source.parse(source)
         if parsed.is_folder or parsed.converted.is_dir():
             return 0
-        return hub.bytes_to_download(parsed.name)
+        return bytes_to_download(parsed.name)
     except (SetupError, OSError):
         return None
 
 
 def _model_files(folder: Path) -> list[Path]:
-    return sorted(file for file in folder.iterdir() if hub.is_model_file(file.name) and file.is_file())
-
-
-def _cache_folder() -> Path:
-    if chosen := os.environ.get("ENDTURN_MODELS_DIR"):
-        return Path(chosen).expanduser().absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "endturn" / "models"
+    return sorted(file for file in folder.iterdir() if is_model_file(file.name) and file.is_file())
 
 
 def _digest(value: object) -> str:

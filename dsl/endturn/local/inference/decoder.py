@@ -15,9 +15,9 @@ from pydantic_ai.exceptions import UserError
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RequestUsage
 
+from endturn.json_schemas import Schema
 from endturn.local.inference.runtime import Runtime
 from endturn.local.inference.session import Logits
-from endturn.local.schemas import Schema
 from endturn.local.tokenizer import Turn
 
 Probabilities = NDArray[np.float64]

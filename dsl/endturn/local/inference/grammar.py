@@ -9,7 +9,7 @@ from typing import Any
 from llguidance import LLMatcher, LLParserLimits, LLTokenizer
 from pydantic_ai.exceptions import ModelRequestRejectedError
 
-from endturn.local.schemas import Schema
+from endturn.json_schemas import Schema
 from endturn.local.tokenizer import Chat
 
 _LOOKAROUND = re.compile(r"\(\?<?[=!]")

@@ -5,13 +5,13 @@ from __future__ import annotations
 from functools import cached_property
 
 from endturn.errors import SetupError
-from endturn.local import fork_lock
 from endturn.local.files.config import Architecture
 from endturn.local.files.convert import ensure_converted
 from endturn.local.files.source import GRAPH_FILE, Source
 from endturn.local.inference.grammar import Grammars
 from endturn.local.inference.session import Session
 from endturn.local.tokenizer import Chat
+from endturn.native import fork_lock
 
 
 class Runtime:

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import ctypes
 import math
-import os
-import weakref
 from collections.abc import Callable, Hashable
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from endturn.local.files.config import Architecture
+from endturn.native.onnx_session import OrtValue, open_session
 
 Logits = NDArray[np.float32]
 
@@ -29,16 +26,9 @@ class Session:
     """Not thread-safe: one worker thread owns it."""
 
     def __init__(self, graph_file: Path, shape: Architecture) -> None:
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4  # errors arrive as exceptions
-        options.intra_op_num_threads = _thread_count()
-        # Threads that spin while they wait cost up to half the speed when anything else wants a core.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(graph_file, options, ["CPUExecutionProvider"])
+        self._session = open_session(graph_file)
         self._shape = shape
         self._caches: dict[Hashable, _Cache] = {}  # least recently used first
-        _networks.add(self)
 
     def next_logits(self, tokens: list[int], topic: Hashable, between_passes: Callable[[], None]) -> Logits:
         """Scores for the token after `tokens`. What they share with the topic's last prompt is not reread."""
@@ -93,7 +83,7 @@ class _Cache:
 
     def __init__(self, shape: Architecture) -> None:
         self.tokens: list[int] = []
-        self.buffers: list[onnxruntime.OrtValue] = []
+        self.buffers: list[OrtValue] = []
         self.size = 0
         self._arrays = [
             np.zeros((1, shape.kv_heads, 0, shape.head_size), np.float32) for _ in range(2 * shape.layers)
@@ -112,35 +102,10 @@ class _Cache:
             new = np.zeros((*old.shape[:2], capacity, old.shape[3]), np.float32)
             new[:, :, :used] = old[:, :, :used]
             self._arrays[index] = new
-        self.buffers = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in self._arrays]
+        self.buffers = [OrtValue.ortvalue_from_numpy(array) for array in self._arrays]
         self.size = sum(array.nbytes for array in self._arrays)
 
 
 def _shared_length(first: list[int], second: list[int]) -> int:
     pairs = enumerate(zip(first, second, strict=False))
     return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))
-
-
-def _thread_count() -> int:
-    """0 lets onnxruntime take every physical core, even those that this process may not use."""
-    chosen = os.environ.get("OMP_NUM_THREADS", "")
-    if chosen.isdecimal():
-        return int(chosen)
-    if hasattr(os, "sched_getaffinity"):
-        allowed = len(os.sched_getaffinity(0))
-        if allowed <= 4 or allowed < (os.cpu_count() or 0):
-            return allowed
-    return 0
-
-
-_networks: weakref.WeakSet[Session] = weakref.WeakSet()
-
-
-def _abandon_networks() -> None:
-    # A session's destructor joins its threads, which a forked child does not have: it must never run.
-    for network in _networks:
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(network))
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_abandon_networks)

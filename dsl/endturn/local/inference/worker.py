@@ -10,8 +10,8 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from endturn.errors import SetupError
-from endturn.local import fork_lock
 from endturn.local.files.source import Source
+from endturn.native import fork_lock
 
 if TYPE_CHECKING:
     from endturn.local.inference.runtime import Runtime

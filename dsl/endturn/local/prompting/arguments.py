@@ -6,7 +6,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from endturn.local.schemas import as_json, as_text
+from endturn.json_schemas import as_json, as_text
 
 _OPEN, _CLOSE = "<context>", "</context>"
 _INSTRUCTIONS = re.compile(r"\A<instructions>(.*?)</instructions>", re.DOTALL)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from endturn.json_schemas import as_json
 from endturn.local.prompting.arguments import Message
 from endturn.local.prompting.request import Answer, Call, Prompt, Request
-from endturn.local.schemas import as_json
 from endturn.local.tokenizer import Turn
 
 _NO_INSTRUCTIONS = "You are a helpful assistant."

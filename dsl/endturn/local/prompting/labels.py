@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from endturn.json_schemas import Label, Schema, as_json, as_text
 from endturn.local.inference.decoder import Context, Decoder
 from endturn.local.prompting.dialogue import answering_turns, system_turn
 from endturn.local.prompting.request import Request
-from endturn.local.schemas import Label, Schema, as_json, as_text
 from endturn.local.tokenizer import Chat, Turn
 
 _HEADING = "Text: "

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pydantic_ai.messages import FinishReason
 from pydantic_ai.tools import ToolDefinition
 
+from endturn.json_schemas import Schema, as_json, as_text, item_labels_of, labels_of, subschema
 from endturn.local.events import CallStart, Delta, End, ReplyEvent
 from endturn.local.inference.decoder import Decoder, OutOfTokens
 from endturn.local.prompting.arguments import Message
@@ -16,19 +17,7 @@ from endturn.local.prompting.dialogue import writing_turns
 from endturn.local.prompting.labels import choose_many, choose_one
 from endturn.local.prompting.request import Prompt, Request
 from endturn.local.prompting.tool_choice import Router
-from endturn.local.schemas import (
-    Schema,
-    as_json,
-    as_text,
-    field_notes,
-    in_object,
-    is_free_text,
-    item_labels_of,
-    labels_of,
-    outline,
-    part,
-    sole_argument,
-)
+from endturn.local.schemas import field_notes, in_object, is_free_text, outline, sole_argument
 
 # Stands for a reply in prose among the tools to choose from.
 _PROSE = ToolDefinition(name="")
@@ -79,7 +68,7 @@ def _answer(
     """The tool's arguments. The model writes only the value of a lone one; the JSON around it is ours."""
     parameters = tool.parameters_json_schema
     if (argument := sole_argument(parameters)) is None:
-        yield from _json(request, tool.name, part(parameters, {}), decoder)
+        yield from _json(request, tool.name, subschema(parameters, {}), decoder)
         return
     name, schema = argument
     yield f"{{{as_json(name)}: "
@@ -109,7 +98,7 @@ def _value(request: Request, tool: str, schema: Schema, decoder: Decoder) -> Ite
         for index, (key, row) in enumerate(rows.items()):
             yield f"{', ' if index else '{'}{as_json(key)}: "
             decoder.start_row()
-            yield from _value(row, tool, part(schema["properties"][key], schema), decoder)
+            yield from _value(row, tool, subschema(schema["properties"][key], schema), decoder)
         yield "}"
     elif schema.get("type") == "object":
         yield from _json(request, tool, schema, decoder)

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from pydantic_ai.tools import ToolDefinition
 
+from endturn.json_schemas import as_json, subschema
 from endturn.local.inference.decoder import Context, Decoder
 from endturn.local.prompting.arguments import Message
 from endturn.local.prompting.dialogue import alternating, system_turn
 from endturn.local.prompting.request import Answer, Call, Prompt, Request
-from endturn.local.schemas import as_json, field_notes, outline, part
+from endturn.local.schemas import field_notes, outline
 from endturn.local.tokenizer import Turn
 
 _CALL_START = '<tool_call>[{"name": "'
@@ -67,7 +68,7 @@ class Router:
                 '{"result": string}',
             )
         else:
-            schema = part(tool.parameters_json_schema, {})
+            schema = subschema(tool.parameters_json_schema, {})
             name, parameters = tool.name, outline({"properties": {}, **schema})
             description = " ".join([tool.description or "", *field_notes(schema)])
         return f'{{"name": "{name}", "description": {as_json(description)}, "parameters": {parameters}}}'

@@ -1,13 +1,12 @@
-"""Downloads from the Hugging Face hub, into its usual cache. Its client is imported only when needed."""
+"""Downloads a chat model into the hub's usual cache. The hub's client is imported only when needed."""
 
 from __future__ import annotations
 
-import errno
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 
+from endturn import hub
 from endturn.errors import SetupError
 from endturn.local.files.config import USE_A_SERVER, Architecture
 
@@ -15,6 +14,7 @@ _REQUIRED = ("config.json", "tokenizer.json", "tokenizer_config.json")
 _OPTIONAL = ("chat_template.jinja",)
 _WEIGHTS = re.compile(r"model(?:-\d+-of-(?P<shards>\d+))?\.safetensors")
 _TIMEOUT = 15
+_IF_OFFLINE = "name a folder that holds the model as 'local:<folder>'"
 
 
 def is_model_file(name: str) -> bool:
@@ -35,12 +35,12 @@ def missing_file(names: Iterable[str]) -> str | None:
     return None
 
 
-def download(name: str) -> list[Path]:
+def download_model(name: str) -> list[Path]:
     from huggingface_hub import hf_hub_download
 
     if cached := _cached_files(name):
         return cached
-    with _explained(name):
+    with hub.download_errors(name, if_offline=_IF_OFFLINE):
         revision, files = _listing(name)
 
         # Not `snapshot_download`: its thread pool would hold up the exit of an interrupted process.
@@ -60,7 +60,7 @@ def bytes_to_download(name: str) -> int | None:
     if _cached_files(name):
         return 0
     total = 0
-    with _explained(name):
+    with hub.download_errors(name, if_offline=_IF_OFFLINE):
         revision, files = _listing(name)
         for file in files:
             if not isinstance(try_to_load_from_cache(name, file, revision=revision), str):
@@ -90,28 +90,3 @@ def _cached_files(name: str) -> list[Path]:
         if missing_file(file.name for file in files) is None:
             return files
     return []
-
-
-@contextmanager
-def _explained(name: str) -> Iterator[None]:
-    """Turn the client's many errors into one line that says what to do."""
-    from httpx2 import HTTPError
-    from huggingface_hub.errors import HfHubHTTPError, HFValidationError
-
-    try:
-        yield
-    except (HTTPError, HFValidationError, OSError, RuntimeError) as error:
-        refused = isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404)
-        code = error.errno if isinstance(error, OSError) else None
-        if refused or isinstance(error, HFValidationError):
-            mend = "there is no such folder or public hub model. Check the name, or set HF_TOKEN if gated"
-        elif code in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(error):
-            mend = "the disk is full. Free some space, or set HF_HOME to a folder on another disk"
-        elif code in (errno.EACCES, errno.EROFS, errno.ENOTDIR):
-            mend = "the hub's cache cannot be written. Set HF_HOME to a folder that can"
-        else:
-            mend = (
-                f"the hub cannot be reached ({type(error).__name__}). "
-                "Go online once, or name a folder that holds the model as 'local:<folder>'"
-            )
-        raise SetupError(f"Cannot download {name!r}: {mend}.") from error

@@ -45,7 +45,7 @@ def _enter() -> None:
 
 def _refuse_if_exiting() -> None:
     if _exiting:
-        raise SetupError("The embedded model has stopped because Python is exiting: call it earlier.")
+        raise SetupError("Local models have stopped because Python is exiting: call them earlier.")
 
 
 def _before_fork() -> None:
