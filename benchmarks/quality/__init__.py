@@ -1,0 +1,1 @@
+"""The accuracy benchmark: how often endturn and its peers get the right answer from a real model."""
