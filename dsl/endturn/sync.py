@@ -41,8 +41,70 @@ class _Workers(ThreadPoolExecutor):
         return super().submit(_never_stopping, job, *args, **kwargs)
 
 
-class _Process:
-    """The threads of this process. A forked child inherits none of them, so it gets a new set."""
+def _nothing() -> None:
+    pass
+
+
+def at_fork(
+    *,
+    before: Callable[[], object] = _nothing,
+    in_parent: Callable[[], object] = _nothing,
+    in_child: Callable[[], object] = _nothing,
+) -> None:
+    """Register calls around each fork, on the platforms that fork. They stay for the life of the process."""
+    if sys.platform != "win32":
+        os.register_at_fork(before=before, after_in_parent=in_parent, after_in_child=in_child)
+
+
+def after_fork(reset: Callable[[], object]) -> None:
+    at_fork(in_child=reset)
+
+
+_process = object()
+"""A new object in each forked child. A pid would not do: a grandchild may be given its ancestor's."""
+
+
+def _renew_process() -> None:
+    global _process
+    _process = object()
+
+
+at_fork(in_child=_renew_process)
+
+
+class PerProcess(Generic[T]):
+    """A value of which each process has its own, made on first use: a lock, a thread, a connection.
+
+    A forked child keeps its parent's value unused, since collecting it could close the parent's sockets.
+    Threads that race may each call `make`, and all get the same one of the values.
+    """
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self._make = make
+        self._values: dict[object, T] = {}
+
+    def get(self) -> T:
+        try:
+            return self._values[_process]
+        except KeyError:
+            return self._values.setdefault(_process, self._make())
+
+
+class ProcessLock:
+    """A re-entrant lock that is free in a forked child, whichever thread held it in the parent."""
+
+    def __init__(self) -> None:
+        self._lock = PerProcess(threading.RLock)
+
+    def __enter__(self) -> None:
+        self._lock.get().acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.get().release()
+
+
+class _Threads:
+    """The background threads of one process."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -52,39 +114,12 @@ class _Process:
         self.workers = _Workers(sys.maxsize, "endturn-worker")
 
 
-# A parent's entry stays, since collecting its loops would close sockets that it still uses.
-_processes = [_Process()]
+_threads = PerProcess(_Threads)
 _depth = contextvars.ContextVar("endturn_bridge_depth", default=0)
 
 
-def after_fork(reset: Callable[[], object]) -> None:
-    """Call `reset` in each forked child, on the platforms that fork."""
-    if sys.platform != "win32":
-        os.register_at_fork(after_in_child=reset)
-
-
-after_fork(lambda: _processes.append(_Process()))
-
-
-class ProcessLock:
-    """A re-entrant lock that is free in a forked child, whichever thread held it in the parent."""
-
-    def __init__(self) -> None:
-        self._renew()
-        after_fork(self._renew)
-
-    def _renew(self) -> None:
-        self._lock = threading.RLock()
-
-    def __enter__(self) -> None:
-        self._lock.acquire()
-
-    def __exit__(self, *_: object) -> None:
-        self._lock.release()
-
-
 def _loop_at(depth: int) -> asyncio.AbstractEventLoop:
-    process = _processes[-1]
+    process = _threads.get()
 
     def serve(loop: asyncio.AbstractEventLoop) -> None:
         process.depth_of_thread[threading.get_ident()] = depth
@@ -106,11 +141,11 @@ def unblocked_loop() -> asyncio.AbstractEventLoop:
 
 
 def is_background(loop: asyncio.AbstractEventLoop) -> bool:
-    return loop in list(_processes[-1].loops.values())
+    return loop in list(_threads.get().loops.values())
 
 
 def worker_threads() -> ThreadPoolExecutor:
-    return _processes[-1].workers
+    return _threads.get().workers
 
 
 def in_thread(job: Callable[[], T], /) -> Awaitable[T]:
@@ -121,8 +156,8 @@ class Background(Generic[T]):
     """A coroutine that sync code has started on a background loop."""
 
     def __init__(self, coroutine: Coroutine[Any, Any, T], on_done: Callable[[], object]) -> None:
-        # Called from a background loop, we are about to block it: use the next one down.
-        blocked = _processes[-1].depth_of_thread.get(threading.get_ident())
+        # A caller on a background loop blocks that loop while it waits, so its coroutine needs another.
+        blocked = _threads.get().depth_of_thread.get(threading.get_ident())
         depth = _depth.get() if blocked is None else blocked + 1
         self._loop = _loop_at(depth)
         self._loop.call_soon_threadsafe(self._start, coroutine, depth, on_done)

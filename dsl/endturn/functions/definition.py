@@ -15,6 +15,7 @@ from endturn.functions import body
 from endturn.placeholders import Placeholder, parse_placeholders
 from endturn.results.annotations import refuse_vague, type_name
 from endturn.values.declared import adapter_for_parameter
+from endturn.values.validators import require_one_argument
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -58,6 +59,7 @@ class Definition:
         self._frames = _defining_frames(inner) if owner else []
         self._locals = _locals_of(self._frames)
         try:
+            require_one_argument(own.get("result_validator"))
             with suppress(NameError):  # an alias of something further down
                 refuse_vague(self.signature.return_annotation)
         except TaskDefinitionError as error:

@@ -1,0 +1,110 @@
+"""Reading the arguments of calls from a pandas, polars or Arrow table."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from difflib import get_close_matches
+from inspect import Parameter, Signature
+from typing import TYPE_CHECKING, Any
+
+from endturn.errors import TaskDefinitionError
+from endturn.text import one_line
+from endturn.values.missing import is_missing
+
+if TYPE_CHECKING:
+    import narwhals
+
+_GATHERING = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+
+
+def is_frame(value: object) -> bool:
+    """Whether a value is a table of any library, eager or lazy. It imports nothing."""
+    kind = type(value)
+    return hasattr(kind, "columns") and (hasattr(kind, "shape") or hasattr(kind, "collect"))
+
+
+class Table:
+    """A user's data frame. Whatever is wrong with it raises `TaskDefinitionError`, naming the column."""
+
+    def __init__(self, native: object) -> None:
+        self.frame = _as_eager_frame(native)
+        self.columns: list[str] = self.frame.columns
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def cells(self, column: str) -> list[object]:
+        """A column as Python values, with `None` for each missing one."""
+        if column not in self.columns:
+            raise TaskDefinitionError(f"the table has no column {column!r}. {self._hint(column)}")
+        return [None if is_missing(cell) else cell for cell in self.frame.get_column(column).to_list()]
+
+    def arguments(
+        self, signature: Signature, *, given: Collection[str] = (), without: Collection[str] = ()
+    ) -> list[dict[str, object]]:
+        """For each row, the cell of each column that is named as a parameter.
+
+        The parameters in `given` are filled some other way. The columns in `without` are not read.
+        """
+        names = []
+        for name, parameter in signature.parameters.items():
+            if parameter.kind in _GATHERING:
+                continue
+            has_column = name in self.columns and name not in without
+            if has_column and name in given:
+                raise TaskDefinitionError(f"{name!r} is both a column and a keyword. Drop one of them.")
+            if has_column:
+                names.append(name)
+            elif name not in given and parameter.default is Parameter.empty:
+                raise TaskDefinitionError(
+                    f"the table has no column for the parameter {name!r}. {self._hint(name)}"
+                )
+        if not names:
+            raise TaskDefinitionError(
+                f"no column is named as a parameter ({', '.join(signature.parameters)}), "
+                f"so every row would make the same call. {self._listing()}"
+            )
+        rows = zip(*map(self.cells, names), strict=True)
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def _hint(self, wanted: str) -> str:
+        spellings = {str(column).strip().casefold(): column for column in self.columns if column != wanted}
+        if close := get_close_matches(str(wanted).casefold(), spellings, 1):
+            return f"Is it {spellings[close[0]]!r}? Rename that column."
+        return self._listing()
+
+    def _listing(self) -> str:
+        return f"Its columns are {one_line(repr(self.columns), 300)}."
+
+
+def as_call(
+    signature: Signature, arguments: Mapping[str, object]
+) -> tuple[tuple[object, ...], dict[str, object]]:
+    """Arguments by name as `args` and `kwargs`, since a positional-only parameter takes no keyword."""
+    keywords = dict(arguments)
+    positional = [
+        keywords.pop(name, parameter.default)
+        for name, parameter in signature.parameters.items()
+        if parameter.kind is Parameter.POSITIONAL_ONLY
+    ]
+    return tuple(positional), keywords
+
+
+def _as_eager_frame(native: Any) -> narwhals.DataFrame[Any]:
+    import narwhals
+    from narwhals.exceptions import DuplicateError
+
+    try:
+        frame = narwhals.from_native(native, pass_through=True)
+    except DuplicateError:
+        names = getattr(type(native), "column_names", None) and native.column_names
+        repeated, _ = Counter(names or list(native.columns)).most_common(1)[0]
+        raise TaskDefinitionError(f"the table has two columns named {repeated!r}. Rename one.") from None
+    if isinstance(frame, narwhals.LazyFrame):
+        raise TaskDefinitionError("the table is lazy, so its rows are not known yet. Collect it first.")
+    if not isinstance(frame, narwhals.DataFrame):
+        raise TaskDefinitionError(
+            f"a {type(native).__name__} is no table. Pass a pandas or polars DataFrame, or a pyarrow Table."
+        )
+    return frame
