@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from endturn import scope
 from endturn.errors import LimitExceeded, TaskDefinitionError
-from endturn.usage import Usage, lock
+from endturn.usage import Usage, is_measured, lock
+
+if TYPE_CHECKING:
+    from pydantic_ai.messages import ModelResponse
 
 
 @dataclass(eq=False)
@@ -20,6 +23,7 @@ class Budget:
     tokens: int | None
     cost: float | Decimal | None
     usage: Usage = field(default_factory=Usage)
+    _is_measured: bool = field(default=True, init=False, repr=False)
 
     def __enter__(self) -> Self:
         outer = scope.current_scope().settings.budgets
@@ -29,13 +33,25 @@ class Budget:
     def __exit__(self, *_: object) -> None:
         scope.leave(self)
 
-    def _spent(self) -> str | None:
+    def add_reply(self, response: ModelResponse) -> None:
+        self.usage.add_reply(response)
+        if not is_measured(response):
+            self._is_measured = False
+
+    def why_spent(self) -> str | None:
+        """The reason that this budget allows no further request, or `None` if it does."""
         if self.requests is not None and self.usage.requests >= self.requests:
             return f"the budget of {self.requests} requests is spent"
+        if self.tokens is not None and not self._is_measured:
+            return "the server reported no usage, so the token budget cannot be kept. Use budget(requests=)"
         if self.tokens is not None and self.usage.total_tokens >= self.tokens:
             return f"the budget of {self.tokens} tokens is spent"
         if self.cost is not None:
             cost = self.usage.cost
+            if cost is None and not self._is_measured:
+                return (
+                    "the server reported no usage, so the cost budget cannot be kept. Use budget(requests=)"
+                )
             if cost is None:
                 return "a reply had no known price, so the cost budget cannot be kept"
             if cost >= self.cost:
@@ -61,7 +77,7 @@ def reserve_request(budgets: Sequence[Budget]) -> None:
     """Take one request from every budget, or from none."""
     with lock:
         for each in budgets:
-            if reason := each._spent():
+            if reason := each.why_spent():
                 raise LimitExceeded(reason)
         for each in budgets:
             each.usage.requests += 1

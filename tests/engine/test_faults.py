@@ -80,8 +80,8 @@ LASTING = {
 
 @pytest.fixture(params=INTERFACES)
 def interface(request, server, monkeypatch):
-    monkeypatch.setattr("endturn.models.transport._FIRST_WAIT", 0.01)
-    monkeypatch.setattr("endturn.models.rate_limit._WIDEST_GAP", 0.02)
+    monkeypatch.setattr("endturn.models.transports.retry._FIRST_WAIT", 0.01)
+    monkeypatch.setattr("endturn.models.transports.retry._LONGEST_BACKOFF", 0.02)
     yield INTERFACES[request.param]
     assert not run_sync(other_tasks())
 

@@ -13,6 +13,7 @@ from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.wrapper import WrapperModel
 
 from endturn.models.connections import LoopAffinity
+from endturn.models.endpoint import Endpoint, endpoint_of
 from endturn.usage import price_of
 
 Mode = Literal["tool", "native", "prompted"]
@@ -20,6 +21,8 @@ Mode = Literal["tool", "native", "prompted"]
 
 @dataclass
 class ModelInfo:
+    """The facts about one `Model` instance."""
+
     by_name: bool
     """It picks among the names of labels, and cannot use indices."""
     mode: Mode
@@ -28,6 +31,10 @@ class ModelInfo:
     """Set if it has connections that callers on several loops might share."""
     sdk_retries: int | None
     """The retries that its SDK would make out of sight of budgets and of other rows."""
+    endpoint: Endpoint
+    falls_back: bool
+    """Whether it is a `FallbackModel`, or wraps one."""
+    is_remote: bool
     priced: bool | None = None
 
 
@@ -46,24 +53,31 @@ def has_price(model: Model) -> bool:
     if info.priced is None:
         replies = (
             ModelResponse([], model_name=m.model_name, provider_name=m.system, provider_url=m.base_url)
-            for m in _serving(model)
+            for m in serving_models(model)
         )
         info.priced = all(price_of(reply) is not None for reply in replies)
     return info.priced
 
 
-def _serving(model: Model) -> Iterator[Model]:
+def serving_models(model: Model) -> Iterator[Model]:
+    """The models that make the requests: `model` itself, or those inside a fallback or a wrapper."""
     if isinstance(model, FallbackModel):
         for each in model.models:
-            yield from _serving(each)
+            yield from serving_models(each)
     elif isinstance(model, WrapperModel):
-        yield from _serving(model.wrapped)
+        yield from serving_models(model.wrapped)
     else:
         yield model
 
 
+def _falls_back(model: Model) -> bool:
+    while isinstance(model, WrapperModel):
+        model = model.wrapped
+    return isinstance(model, FallbackModel)
+
+
 def _examine(model: Model) -> ModelInfo:
-    models = list(_serving(model))
+    models = list(serving_models(model))
     mode: Mode = "tool"
     if not all(m.profile.get("supports_tools", True) for m in models):
         mode = "native" if all(m.profile.get("supports_json_schema_output") for m in models) else "prompted"
@@ -80,4 +94,7 @@ def _examine(model: Model) -> ModelInfo:
         ),
         home=LoopAffinity() if providers else None,
         sdk_retries=sdk_retries if isinstance(sdk_retries, int) else None,
+        endpoint=endpoint_of(models[0]),
+        falls_back=_falls_back(model),
+        is_remote=bool(providers),
     )

@@ -1,0 +1,1 @@
+"""The transports that `models.transport.send` nests. Each does one job."""

@@ -1,0 +1,37 @@
+"""Keeping requests under the caller's `RateLimit`."""
+
+from __future__ import annotations
+
+from pydantic_ai.messages import ModelResponse
+
+from endturn.models.request import Request
+from endturn.models.transports.base import WrapperTransport, clock_stopped
+
+_CHARACTERS_OF_OTHER_PART = 200
+
+
+class RateLimitTransport(WrapperTransport):
+    """Starts each request when its `RateLimit` allows, and then reports the tokens that it took."""
+
+    async def send(self, request: Request) -> ModelResponse:
+        if request.rate_limit is None:
+            return await self.inner.send(request)
+        schedule = request.rate_limit.schedule
+        characters = _characters(request) if request.rate_limit.tokens_per_minute else 0
+        with clock_stopped(request.slots and request.timeout):
+            charged = await schedule.start(characters)
+        response = await self.inner.send(request)
+        schedule.finish(characters, charged, response.usage.total_tokens)
+        return response
+
+
+def _characters(request: Request) -> int:
+    """Roughly the size of a request. The schedule learns how many tokens that makes."""
+    parameters = request.parameters
+    fixed = (parameters.instruction_parts, parameters.function_tools, parameters.output_tools)
+    size = len(repr((*fixed, parameters.output_object)))
+    for message in request.messages:
+        for part in message.parts:
+            content = getattr(part, "content", None) or getattr(part, "args", None)
+            size += len(content) if isinstance(content, str) else _CHARACTERS_OF_OTHER_PART
+    return size
