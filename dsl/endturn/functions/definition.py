@@ -14,7 +14,7 @@ from endturn.errors import TaskDefinitionError
 from endturn.functions import body
 from endturn.placeholders import Placeholder, parse_placeholders
 from endturn.results.annotations import refuse_vague, type_name
-from endturn.values.declared import adapter_for_parameter
+from endturn.values.old_declared import adapter_for_parameter
 from endturn.values.validators import require_one_argument
 
 if TYPE_CHECKING:

@@ -1,61 +1,196 @@
-"""Exclusions and serializers that users declare where pydantic's inference would not see them."""
+"""An annotation, compiled into what it allows a value to show to a model.
+
+pydantic's own serializer for the annotation is not enough. Where a value does not match exactly (a tuple
+for `list[User]`, a `Collection[User]`, a dict for a model), it falls back to sending every field.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import is_dataclass
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+import inspect
+from collections.abc import Awaitable, Callable, ItemsView, Iterable, Mapping
+from functools import cached_property, lru_cache, partial
+from types import NoneType
+from typing import TYPE_CHECKING, Annotated, Any, Union, get_args, get_origin
 
-from endturn.results.annotations import peel, walk
+from endturn.values.hints import Undefined, resolve, type_parameters
+from endturn.values.layout import Layout, likeliest
+from endturn.values.members import Member, as_container, members_of
+from endturn.values.records import Record, adapter_for, config_of, is_record, record_of, version_of
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
-_BRING_THEIR_OWN = ("model", "dataclass")
+_MOST_KEPT = 1024
+_LEAF_SETTINGS = ("json_encoders", "ser_json_bytes", "ser_json_temporal", "ser_json_timedelta")
 
 
-def adapter_for_parameter(annotation: Any) -> TypeAdapter[tuple[Any]] | None:
-    """An adapter for a 1-tuple of the value, if its annotation says how to serialise it."""
-    annotated = any(peel(node)[1] for _, node in walk(annotation, {}))
-    return _find(annotation) if annotated and not _is_record(annotation) else None
+class Declared:
+    """What one annotation declares. Make it with `declare`. `owner` is the class whose config applies."""
+
+    def __init__(self, annotation: object, owner: type | None) -> None:
+        self.annotation = annotation
+        self._owner = owner
+        self._members = list(members_of(annotation))
+        self._layouts: dict[type, Layout] = {}
+        classes = [member.cls for member in self._members]
+        self._undefined = {cls.__name__ for cls in classes if isinstance(cls, Undefined)}
+        self._is_open = object in classes
+        self._takes_mappings = self._is_open or any(map(_is_mapping, classes))
+        self.admits_none = self._is_open or NoneType in classes or bool(self._undefined)
+        self.admits_nan = any(cls.__name__ in ("float", "Decimal") for cls in classes)
+        # pydantic writes a NaN in a model as null.
+        self.sends_nan = self.admits_nan and not self.admits_none and owner is None
+        self.has_serializer = any(member.serializers for member in self._members)
+        self.needs_pydantic = self.has_serializer or any(map(self._is_pydantics_job, classes))
+
+    def _is_pydantics_job(self, cls: type) -> bool:
+        if is_record(cls) or cls in (object, NoneType):
+            return False
+        if hasattr(cls, "__get_pydantic_core_schema__"):
+            return True
+        config = config_of(self._owner)
+        if config is None or (issubclass(cls, Iterable) and not issubclass(cls, str | bytes)):
+            return False
+        return cls is bytes or any(setting in config for setting in _LEAF_SETTINGS)
+
+    @cached_property
+    def adapter(self) -> TypeAdapter[tuple[object]]:
+        """For a type that `needs_pydantic`."""
+        serializers = [each for member in self._members for each in member.serializers]
+        adapter = adapter_for(self.annotation, self._owner)
+        adapter = adapter or adapter_for(Annotated[Any, None, *serializers], self._owner)
+        if adapter is None:
+            raise ValueError(f"pydantic cannot build the serializer of {self.annotation}")
+        return adapter
+
+    @cached_property
+    def item(self) -> Declared:
+        """Of the items of a list, set or other collection."""
+        items: list[object] = []
+        for cls, arguments in self._containers:
+            if issubclass(cls, ItemsView):
+                items.append(tuple.__class_getitem__(arguments))
+            elif issubclass(cls, tuple):
+                items += [each for each in arguments if each is not ...]
+            elif not issubclass(cls, Mapping):
+                items.append(arguments[0])
+        return self._either(items)
+
+    @cached_property
+    def positions(self) -> list[Declared] | None:
+        """Of each item, if the only collection that it admits is a tuple of fixed length."""
+        match self._containers:
+            case [(cls, arguments)] if issubclass(cls, tuple) and ... not in arguments:
+                return [declare(each, self._owner) for each in arguments]
+        return None
+
+    @cached_property
+    def key(self) -> Declared:
+        return self._either([given[0] for cls, given in self._containers if issubclass(cls, Mapping)])
+
+    @cached_property
+    def entry(self) -> Declared:
+        """Of the values of a mapping."""
+        mappings = (given for cls, given in self._containers if issubclass(cls, Mapping))
+        return self._either([given[1] for given in mappings if len(given) == 2])
+
+    @cached_property
+    def _containers(self) -> list[tuple[type, tuple[object, ...]]]:
+        return [found for member in self._members if (found := as_container(member.annotation))]
+
+    def _either(self, annotations: list[Any]) -> Declared:
+        return declare(Union[*annotations], self._owner) if annotations else declare(object)
+
+    @property
+    def _records(self) -> list[Record]:
+        records = (record_of(each.annotation, self._owner) for each in self._members if is_record(each.cls))
+        # A base with no fields, such as `BaseModel`, stands for any of its subclasses.
+        return [record for record in records if record.names]
+
+    def layout_of_class(self, cls: type) -> Layout:
+        """Which fields to send of an instance of a record class."""
+        layout = self._layouts.get(cls)
+        if layout is None or layout.version is not version_of(cls):
+            if len(self._layouts) >= _MOST_KEPT:
+                self._layouts.clear()
+            own = record_of(cls, self._owner)
+            layout = self._layouts[cls] = _layout(self._declared_for(own) or own, own)
+        return layout
+
+    def _declared_for(self, own: Record) -> Record | None:
+        records = self._records
+        by_class = {record.cls: record for record in records}
+        for base in own.cls.__mro__:
+            if base in by_class or (base.__name__ in self._undefined and is_record(base)):
+                record = by_class.get(base) or record_of(base, self._owner)
+                is_polymorphic = record.config.get("polymorphic_serialization")
+                return record if record.names and not is_polymorphic else None
+        if any(member.cls in own.cls.__mro__ for member in self._members):
+            return None
+        return likeliest(records, dict.fromkeys(own.fields))
+
+    def layout_of_mapping(self, mapping: Mapping[object, object]) -> Layout | None:
+        """Which keys to send of a mapping that stands for a record. `None` if all are sent."""
+        if self._takes_mappings or not self._mapping_layouts:
+            return None
+        record = likeliest(self._mapping_layouts, mapping)
+        return None if record is None else self._mapping_layouts[record]
+
+    @cached_property
+    def _mapping_layouts(self) -> dict[Record, Layout]:
+        return {record: _layout(record, record) for record in self._records}
 
 
-@lru_cache(maxsize=256)
-def adapter_for_dataclass(cls: type) -> TypeAdapter[tuple[Any]] | None:
-    """The same for the fields of a standard dataclass."""
-    return None if hasattr(cls, "__pydantic_serializer__") else _find(cls)
+def declare(annotation: object, owner: type | None = None) -> Declared:
+    """Compile an annotation whose strings have been evaluated."""
+    try:
+        hash(annotation)
+    except TypeError:
+        return Declared(annotation, owner)
+    return _declared(annotation, owner)
 
 
-def _is_record(annotation: Any) -> bool:
-    return isinstance(annotation, type) and (
-        hasattr(annotation, "__pydantic_serializer__") or is_dataclass(annotation)
+_declared = lru_cache(_MOST_KEPT)(Declared)
+
+
+def declared_result(function: Callable[..., object]) -> Declared:
+    """What a function, method, partial or callable object says that it returns."""
+    inner: Any = inspect.unwrap(function)
+    if isinstance(inner, partial):
+        return declared_result(inner.func)
+    if inspect.isclass(inner):
+        return declare(inner)
+    if not inspect.isroutine(inner):
+        return declared_result(inner.__call__)
+    written = inspect.get_annotations(inner).get("return", object)
+    returned = resolve(written, getattr(inner, "__globals__", {}), type_parameters(inner))
+    return declare(Union[*map(_awaited, members_of(returned))])
+
+
+def _awaited(member: Member) -> object:
+    annotation = member.annotation
+    if (issubclass(member.cls, Awaitable) or member.cls.__name__ == "ToolReturn") and get_args(annotation):
+        annotation = get_args(annotation)[-1]
+    return Annotated[annotation, *member.serializers] if member.serializers else annotation
+
+
+def _layout(declared: Record, own: Record) -> Layout:
+    fields = {}
+    for name, field in declared.fields.items():
+        if (own_field := own.fields.get(name)) is None:
+            continue
+        if _mentions_serializer(own_field.annotation):
+            fields[name] = field, declare(own_field.annotation, own.owner)
+        else:
+            fields[name] = field, declare(field.annotation, declared.owner)
+    return Layout(declared, own, fields)
+
+
+def _mentions_serializer(annotation: object) -> bool:
+    return declare(annotation).has_serializer or any(
+        _mentions_serializer(each) for each in get_args(annotation) if get_origin(each)
     )
 
 
-def _find(annotation: Any) -> TypeAdapter[tuple[Any]] | None:
-    from pydantic import TypeAdapter
-
-    try:
-        # Only through a tuple does the config reach a dataclass.
-        adapter = TypeAdapter(tuple[annotation], config={"arbitrary_types_allowed": True})
-    except Exception:  # an argument's type need not be one that pydantic knows
-        return None
-    declares = adapter.pydantic_complete and any(map(_declares, _nodes(adapter.core_schema, annotation)))
-    return adapter if declares else None
-
-
-def _nodes(schema: object, root: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(schema, list | tuple):
-        for each in schema:
-            yield from _nodes(each, root)
-    elif isinstance(schema, dict) and (schema.get("type") not in _BRING_THEIR_OWN or schema["cls"] is root):
-        yield schema
-        yield from _nodes([each for key, each in schema.items() if key != "default"], root)
-
-
-def _declares(node: dict[str, Any]) -> bool:
-    if node.get("serialization_exclude") or node.get("serialization_exclude_if"):
-        return True
-    function = node.get("serialization", {}).get("function")
-    return function is not None and not str(getattr(function, "__module__", "")).startswith("pydantic.")
+def _is_mapping(cls: type) -> bool:
+    return not is_record(cls) and issubclass(cls, Mapping)

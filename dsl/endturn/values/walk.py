@@ -4,24 +4,45 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import operator
 import sys
 from collections import deque
 from collections.abc import Callable, Mapping
 from enum import Enum
-from typing import Any
+from functools import lru_cache
+from typing import Any, Literal
 
 from endturn.limits import MAX_NESTING, MAX_VALUES
 
-SCALARS = frozenset({str, int, float, bool, type(None)})
+SCALARS: frozenset[type] = frozenset({str, int, float, bool, type(None)})
 
 
 class TooLarge(ValueError):
     """A value is past a limit of size or nesting."""
 
 
+class TooDeep(TooLarge):
+    """A value is past the limit of nesting."""
+
+    def __str__(self) -> str:
+        return f"it contains itself, or is nested more than {MAX_NESTING} deep"
+
+
+class TooMany(TooLarge):
+    """A value is past the limit of items, entries and fields."""
+
+    def __str__(self) -> str:
+        return f"it holds more than {MAX_VALUES:,} values"
+
+
 def is_media(value: object) -> bool:
+    return is_media_class(type(value))
+
+
+def is_media_class(cls: type) -> bool:
+    """Whether this is one of pydantic-ai's classes for images, audio and other files."""
     messages = sys.modules.get("pydantic_ai.messages")  # no media exists before that import
-    return messages is not None and bool(messages.is_multi_modal_content(value))
+    return messages is not None and issubclass(cls, messages.MULTI_MODAL_CONTENT_TYPES)
 
 
 def _is_array(value: object) -> bool:
@@ -57,7 +78,7 @@ def frozen_if_array(node: Any, _: int) -> Any:
 
 
 class Walk:
-    """Rebuilds values, with `replace(node, depth)` applied to each node that is no scalar.
+    """Rebuilds values, with `replace(node, depth)` applied to each node that is no scalar or enum member.
 
     Without `copying`, a container in which nothing was replaced is returned as it is.
     """
@@ -65,55 +86,63 @@ class Walk:
     def __init__(self, replace: Callable[[Any, int], Any], copying: bool = False) -> None:
         self._replace = replace
         self._copying = copying
-        self.values = 0
-        self.characters = 0
+        self._values = 0
+        self._leaves: set[type] = set(SCALARS)
 
     def __call__(self, value: Any, depth: int = 0) -> Any:
-        if type(value) in SCALARS:
-            if type(value) is str:
-                self.characters += len(value)
+        kind: type = type(value)
+        if kind in self._leaves:
             return value
-        if isinstance(value, str | bytes):
-            self.characters += len(value)
         if depth > MAX_NESTING:
-            raise TooLarge(f"it contains itself, or is nested more than {MAX_NESTING} deep")
+            raise TooDeep
         replaced = self._replace(value, depth)
         if replaced is not value:
             return replaced
-        if isinstance(value, list | tuple | set | frozenset | deque):
+        shape, names = _shape_of(kind)
+        if shape == "record":
+            items = self._children([getattr(value, name, None) for name in names], depth)
+            return value if items is None else _with_fields(value, dict(zip(names, items, strict=True)))
+        if shape == "collection":
             items = self._children(list(value), depth)
             return value if items is None else _refilled(value, items)
-        if isinstance(value, Mapping):
+        if shape == "mapping":
             items = self._children(list(value.values()), depth)
             return value if items is None else _with_entries(value, dict(zip(value, items, strict=True)))
-        if names := _field_names(value):
-            return self._record(value, names, depth)
-        if self._copying and (type(value) is bytearray or (_is_array(value) and value.flags.writeable)):
+        if shape == "enum":
+            self._leaves.add(kind)
+        elif self._copying and (kind is bytearray or (_is_array(value) and value.flags.writeable)):
             return value.copy()
         return value
 
-    def _record(self, value: Any, names: list[str], depth: int) -> Any:
-        items = self._children([getattr(value, name, None) for name in names], depth)
-        return value if items is None else _with_fields(value, dict(zip(names, items, strict=True)))
+    def _children(self, old: list[object], depth: int) -> list[object] | None:
+        """The new children, or `None` if their container can stay as it is."""
+        self._values += len(old)
+        if self._values > MAX_VALUES:
+            raise TooMany
+        leaves = self._leaves
+        if leaves.issuperset(map(type, old)):
+            return old if self._copying else None
+        new = [child if type(child) in leaves else self(child, depth + 1) for child in old]
+        return new if self._copying or any(map(operator.is_not, old, new)) else None
 
-    def _children(self, old: list[Any], depth: int) -> list[Any] | None:
-        self.values += len(old)
-        if self.values > MAX_VALUES:
-            raise TooLarge(f"it holds more than {MAX_VALUES:,} values")
-        new = [self(child, depth + 1) for child in old]
-        return new if self._copying or any(a is not b for a, b in zip(old, new, strict=True)) else None
 
-
-def _field_names(value: Any) -> list[str]:
-    if isinstance(value, type | Enum):
-        return []
-    if (fields := getattr(type(value), "__pydantic_fields__", None)) is not None:
+@lru_cache(maxsize=1024)
+def _shape_of(cls: type) -> tuple[Literal["enum", "collection", "mapping", "record", "other"], list[str]]:
+    """How to take an instance apart, and the names of its fields."""
+    if issubclass(cls, Enum):
+        return "enum", []
+    if issubclass(cls, list | tuple | set | frozenset | deque):
+        return "collection", []
+    if issubclass(cls, Mapping):
+        return "mapping", []
+    names = []
+    if (fields := vars(cls).get("__pydantic_fields__")) is not None:
         names = [name for name, field in fields.items() if not field.exclude]
-    elif dataclasses.is_dataclass(value):
-        names = [field.name for field in dataclasses.fields(value)]
-    else:
-        return []
-    return [] if is_media(value) else names
+    elif dataclasses.is_dataclass(cls):
+        names = [field.name for field in dataclasses.fields(cls)]
+    if names and not is_media_class(cls):
+        return "record", names
+    return "other", []
 
 
 def _refilled(old: Any, items: list[Any]) -> Any:
@@ -140,5 +169,6 @@ def _with_entries(old: Any, entries: dict[Any, Any]) -> Any:
 def _with_fields(old: Any, fields: dict[str, Any]) -> Any:
     new = copy.copy(old)
     for name, value in fields.items():
-        object.__setattr__(new, name, value)  # frozen classes too
+        if value is not getattr(old, name, None):
+            object.__setattr__(new, name, value)  # frozen classes too
     return new

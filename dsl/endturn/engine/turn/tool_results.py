@@ -8,14 +8,14 @@ from itertools import islice
 from typing import Any
 
 from pydantic_ai import ToolReturn
-from pydantic_core import SchemaSerializer, core_schema, to_json
 
 from endturn.errors import TaskDefinitionError
 from endturn.limits import MAX_VALUES
 from endturn.sync import in_thread
 from endturn.text import one_line
-from endturn.values.serialise import Serialiser
-from endturn.values.walk import TooLarge, Walk, copy_of, is_media
+from endturn.values.declared import declare
+from endturn.values.tool_results import tool_result_data
+from endturn.values.walk import TooLarge, Walk, copy_of
 
 
 async def captured(result: Any) -> Any:
@@ -38,23 +38,10 @@ async def captured(result: Any) -> Any:
     return await in_thread(lambda: walk(result)) if unread else result
 
 
-class _AsPydanticAiWould(Serialiser):
-    _serializer = SchemaSerializer(core_schema.any_schema(), {"ser_json_bytes": "base64"})
-    _names_enums = False  # the schemas of other tools give only their values
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._how["by_alias"] = True
-
-
 def as_sent(tool: str, result: Any) -> Any:
     """JSON data and attachments, which read the same in every request, store and recording."""
-    if is_media(result):
-        return result
-    serialiser = _AsPydanticAiWould()
     try:
-        data = serialiser.as_data(serialiser(result))
-        to_json(data)  # a lone surrogate, as in a file name that is not UTF-8, fails only here
+        return tool_result_data(result, declare(object))
     except ValueError as error:
         mend = (
             "Return less."
@@ -64,4 +51,3 @@ def as_sent(tool: str, result: Any) -> Any:
         raise TaskDefinitionError(
             f"the tool {tool} returned what cannot be sent to a model: {one_line(str(error), 200)}. {mend}"
         ) from None
-    return [data, *serialiser.attachments] if serialiser.attachments else data

@@ -1,0 +1,68 @@
+"""Evaluating the annotations of arguments, which need not all be defined at run time."""
+
+from __future__ import annotations
+
+import collections.abc
+import typing
+from collections.abc import Mapping
+from types import SimpleNamespace
+from typing import TypeVar, get_args, get_origin
+
+import typing_extensions
+
+_USUAL_NAMES = {**vars(typing_extensions), **vars(collections.abc)}
+
+
+class Undefined(type):
+    """A class that an annotation names, but that is not at hand: a `TYPE_CHECKING` import, or a local name.
+
+    Its name still tells which of a value's base classes was declared.
+    """
+
+    def __getattr__(cls, name: str) -> Undefined:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return Undefined(name, (), {})
+
+    def __getitem__(cls, _: object) -> Undefined:
+        return cls
+
+
+def resolve(annotation: object, module: dict[str, object], names: Mapping[str, object]) -> object:
+    """The annotation with its strings evaluated. It never raises: what is no type gives `object`."""
+    holder = SimpleNamespace(__annotations__={"it": annotation})
+    known = dict(names)
+    while True:
+        try:
+            return typing_extensions.get_type_hints(holder, module, known, include_extras=True)["it"]
+        except NameError as error:
+            if error.name is None or error.name in known:
+                return object
+            known[error.name] = _USUAL_NAMES.get(error.name) or Undefined(error.name, (), {})
+        except (AttributeError, TypeError, SyntaxError):
+            return object
+
+
+def type_parameters(owner: object) -> dict[str, object]:
+    """The names that `class Box[T]` or `def first[T]` gives to its annotations."""
+    return {each.__name__: each for each in getattr(owner, "__type_params__", ())}
+
+
+def type_arguments(annotation: object) -> dict[object, object]:
+    """What each type variable of a generic class or alias, and of its bases, stands for."""
+    origin = get_origin(annotation) or annotation
+    given = dict(zip(getattr(origin, "__parameters__", ()), get_args(annotation), strict=False))
+    inherited: dict[object, object] = {}
+    for base in getattr(origin, "__orig_bases__", ()):
+        if get_origin(base) not in (typing.Generic, typing.Protocol):
+            inherited |= type_arguments(substitute(base, given))
+    return inherited | given
+
+
+def substitute(annotation: typing.Any, arguments: Mapping[object, object]) -> object:
+    """The annotation with these type variables filled in."""
+    if isinstance(annotation, TypeVar):
+        return arguments.get(annotation, annotation)
+    if arguments and get_origin(annotation) and (variables := getattr(annotation, "__parameters__", ())):
+        return annotation[tuple(arguments.get(variable, variable) for variable in variables)]
+    return annotation
