@@ -23,10 +23,13 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import CoreSchema
 
 from endturn.errors import TaskDefinitionError
+from endturn.results import core_schemas
 from endturn.results.annotations import children, fields_of, member_docstring, type_name, walk
+from endturn.results.label_fields import SCORED_DATA_MARK
 
 Schema = dict[str, Any]
 
+_DECIMAL = r"^-?[0-9]+(\.[0-9]+)?$"
 _LAZY = (Iterable, Iterator, Generator, AsyncIterable, AsyncIterator, AsyncGenerator)
 
 
@@ -44,6 +47,18 @@ class _ForModels(GenerateJsonSchema):
             if told := ": ".join(filter(None, (name, member_docstring(member)))):
                 lines.append(f"{json.dumps(value, ensure_ascii=False)}={' '.join(told.split())}")
         return described | {"description": "\n".join(filter(None, lines))} if any(lines) else described
+
+    def decimal_schema(self, schema: Any) -> Schema:
+        """A string, since servers and clients pass a JSON number through a float, which loses digits."""
+        signs = {"gt": ">", "ge": ">=", "lt": "<", "le": "<=", "multiple_of": "a multiple of"}
+        limits = [f"{sign} {schema[key]}" for key, sign in signs.items() if schema.get(key) is not None]
+        described = {"description": f"A number {' and '.join(limits)}"} if limits else {}
+        return {"type": "string", "pattern": _DECIMAL, **described}
+
+    def typed_dict_schema(self, schema: Any) -> Schema:
+        if core_schemas.mark(schema, SCORED_DATA_MARK):
+            return self.generate_inner(schema["fields"]["value"]["schema"])
+        return super().typed_dict_schema(schema)
 
     def sort(self, value: Any, parent_key: str | None = None) -> Any:
         return value

@@ -30,8 +30,19 @@ def peel(annotation: Any) -> tuple[Any, tuple[Any, ...]]:
             annotation = annotation.__origin__
         elif type(annotation) in _ALIAS_TYPES:
             annotation = annotation.__value__
+        elif type(alias := get_origin(annotation)) in _ALIAS_TYPES:
+            given = dict(zip(alias.__type_params__, get_args(annotation), strict=False))
+            annotation = substitute(alias.__value__, given)
         else:
             return annotation, metadata
+
+
+def substitute(hint: Any, given: Mapping[object, object]) -> Any:
+    """A type with its type variables replaced by those given."""
+    if isinstance(hint, typing.TypeVar):
+        return given.get(hint, hint)
+    variables = getattr(hint, "__parameters__", ()) if given and get_origin(hint) else ()
+    return hint[tuple(given.get(variable, variable) for variable in variables)] if variables else hint
 
 
 def members_of(annotation: Any) -> tuple[list[Any], bool]:
@@ -111,11 +122,12 @@ def fields_of(owner: Any, namespace: Mapping[str, Any]) -> dict[str, Any]:
 
 def walk(annotation: Any, namespace: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """Every type within a type, once, with its field path. Inner types come before outer ones."""
-    seen: dict[int, Any] = {}
+    seen: dict[int | str, object] = {}
 
     def visit(path: str, node: Any) -> Iterator[tuple[str, Any]]:
-        if id(node) not in seen:
-            seen[id(node)] = node
+        key = repr(node) if type(get_origin(node)) in _ALIAS_TYPES else id(node)  # it is made anew each time
+        if key not in seen:
+            seen[key] = node
             for step, child in children(node, namespace):
                 yield from visit(path + step, child)
             yield path, node

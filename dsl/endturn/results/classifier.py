@@ -7,12 +7,14 @@ from enum import Enum, Flag
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from endturn.results.annotations import members_of, peel
-from endturn.results.labels import Labels
+from endturn.results.labels import Labels, LabelSequence
 
 _COLLECTIONS = (list, tuple, Set, range)
 
 
 class Classifier(NamedTuple):
+    """The labels that a result type offers."""
+
     labels: Labels
     optional: bool = False
     annotated: bool = False
@@ -20,7 +22,7 @@ class Classifier(NamedTuple):
 
 
 class Items:
-    """`Annotated` metadata: this list is a sequence that may repeat a label, not a selection."""
+    """`Annotated` metadata: this is a list of items, to be asked for as such even if they are labels."""
 
 
 def is_classifier(result_type: object) -> bool:
@@ -60,7 +62,7 @@ def find_classifier(result_type: Any) -> Classifier | None:
             # A list of bools is a sequence of answers, not a selection.
             if not values or any(value is None or isinstance(value, bool) for value in values):
                 return None
-            labels = Labels(values, many=True, allow_empty=True)
+            labels = LabelSequence(values, many=True, allow_empty=True)
             return Classifier(labels, None in members, annotated or bool(metadata))
     values = _label_values(members)
     choices = [value for value in values or () if value is not None]

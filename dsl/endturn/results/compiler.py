@@ -2,45 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from types import NoneType
 from typing import Any, get_args, get_origin
 
 from endturn.errors import TaskDefinitionError
-from endturn.results.annotations import peel, refuse_vague
+from endturn.results.annotations import members_of, peel, refuse_vague
 from endturn.results.classifier import find_classifier, is_label_collection
+from endturn.results.iterator_type import IteratorType
 from endturn.results.label_type import LabelType
 from endturn.results.labels import Labels
 from endturn.results.result_type import ResultType
+from endturn.results.scored import Scored
+from endturn.results.scored_type import ScoredType
 from endturn.sync import ProcessLock
 
 _MOST_KEPT = 512
 _compiled: dict[object, ResultType] = {}
 _lock = ProcessLock()
-
-
-class IteratorType(ResultType):
-    """`Iterator[T]` or `AsyncIterator[T]`: a list on the wire, whose items can be read one by one."""
-
-    def __init__(self, annotation: Any, item: Any, namespace: Mapping[str, Any]) -> None:
-        refuse_vague(item)
-        super().__init__(list[item], namespace)
-        self.item = ResultType(item, namespace)
-        self.is_async = get_origin(annotation) is AsyncIterator
-
-    def present(self, value: Any) -> Any:
-        return _one_by_one(value) if self.is_async else iter(value)
-
-    def coerce(self, given: Any) -> Any:
-        return super().coerce(list(given) if isinstance(given, Iterator) else given)
-
-    def check(self, value: Any) -> Any:
-        return super().check(list(value) if isinstance(value, Iterator) else value)
-
-
-async def _one_by_one(items: Iterable[Any]) -> AsyncIterator[Any]:
-    for item in items:
-        yield item
 
 
 def compile_result(result_type: Any, namespace: Mapping[str, Any] | None = None) -> ResultType:
@@ -62,7 +41,8 @@ def compile_result(result_type: Any, namespace: Mapping[str, Any] | None = None)
 def _key(result_type: Any) -> object:
     if isinstance(result_type, Labels):
         labels = result_type
-        return Labels, _key(labels.labels), labels.names, labels.descriptions, labels.many, labels.allow_empty
+        shape = type(labels), labels.many, labels.allow_empty
+        return shape, _key(labels.labels), labels.names, labels.descriptions
     if isinstance(result_type, list | tuple):
         # Labels come back by identity, so two equal objects are not the same label.
         return tuple(
@@ -88,6 +68,11 @@ def _compile(result_type: Any, namespace: Mapping[str, Any]) -> ResultType:
             raise TaskDefinitionError(str(error)) from None
     if classifier:
         return LabelType(result_type, classifier)
+
+    members, annotated = members_of(result_type)
+    present = [member for member in members if member is not None]
+    if len(present) == 1 and (get_origin(present[0]) or present[0]) is Scored and not annotated:
+        return ScoredType(result_type, present[0], optional=None in members)
 
     bare, _ = peel(result_type)
     origin = get_origin(bare) or bare

@@ -2,46 +2,65 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import re
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
+from functools import cached_property
 from typing import Any, Literal
 
-from pydantic import ConfigDict, TypeAdapter
+from pydantic import ConfigDict, JsonValue, TypeAdapter
 
 from endturn.results.adapters import Schema
 from endturn.results.annotations import member_docstring
 from endturn.results.classifier import Classifier
+from endturn.results.context import CallContext
+from endturn.results.findings import Findings
+from endturn.results.json_text import dump_json
 from endturn.results.labels import Labels, Name, name_as_text, telling_value
-from endturn.results.repair import decode_containers
+from endturn.results.record_reader import as_container
 from endturn.results.result_type import ResultType
+from endturn.results.spelling import Spellings, fold_key
+from endturn.results.unwrapping import unwrap
 from endturn.text import one_line
 
 # Providers cap an enum's size: OpenAI limits its total length above 250 values.
 _LARGEST_ENUM = 250
 _PLAIN_WORD = re.compile(r"[\w./-]+")
+_INDEX = re.compile(r"([0-9]{1,9})(?:\.0+)?")
 _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
 
 
 class LabelType(ResultType):
+    """One label, or a list of them. A raw answer holds their names or their indices."""
+
     labels: Labels
 
-    def __init__(self, annotation: Any, classifier: Classifier) -> None:
+    def __init__(self, annotation: object, classifier: Classifier, in_record: bool = False) -> None:
         self.annotation = annotation
-        self.labels = labels = classifier.labels
-        self._optional = classifier.optional
-        self._always_by_name = labels.indices_would_mislead()
-        self._index_of_name = {name_as_text(name): index for index, name in enumerate(labels.names)}
-        for index, label in enumerate(labels.labels):
-            if isinstance(label, Enum) and isinstance(label.value, str):  # the legend shows it
-                self._index_of_name.setdefault(label.value, index)
+        self.labels = labels = _named_by_value(classifier.labels) if in_record else classifier.labels
+        self.is_optional = classifier.optional
+        self._always_by_name = in_record or labels.indices_would_mislead()
+        self._spellings = Spellings(_spellings(labels))
+        self._index_of_key = {name_as_text(name): index for index, name in enumerate(labels.names)}
         self._descriptions = [
             given or member_docstring(label)
             for label, given in zip(labels.labels, labels.descriptions, strict=True)
         ]
-        self._constraints: TypeAdapter[Any] | None = (
-            TypeAdapter(annotation, config=ConfigDict(strict=True)) if classifier.annotated else None
+        self._constraints: TypeAdapter[object] | None = None
+        if classifier.annotated:
+            self._constraints = self._adapter = TypeAdapter(annotation, config=ConfigDict(strict=True))
+
+    @cached_property
+    def label_fields(self) -> Mapping[str, LabelType]:
+        return {"result": self}
+
+    @property
+    def choices(self) -> tuple[object, ...]:
+        """What a single choice can be: the labels, and `None` where that is an answer."""
+        return (
+            (*self.labels.labels, None) if self.is_optional and not self.labels.many else self.labels.labels
         )
 
     def raw_type(self) -> Any:
@@ -49,13 +68,21 @@ class LabelType(ResultType):
         if one is not int and set(map(repr, self.labels.names)) == {"True", "False"}:
             one = bool
         whole = list[one] if self.labels.many else one
-        return whole | None if self._optional else whole
+        return whole | None if self.is_optional else whole
 
     def describe(self) -> str:
         return self._legend(self._always_by_name)
 
     def schema(self, by_name: bool = False) -> Schema:
-        schema = self._name_schema(by_name) if by_name or self._always_by_name else self._index_schema()
+        if by_name or self._always_by_name:
+            return self._whole_schema(self._name_schema(only_enums=by_name))
+        return self._whole_schema(self._index_schema())
+
+    def named_schema(self) -> Schema:
+        return self._whole_schema(self._name_schema(only_enums=False))
+
+    def _whole_schema(self, schema: Schema) -> Schema:
+        """The schema of the result, from that of one label."""
         declared = self._declared_schema()
         notes = [declared.get("description") or self._enum_docstring(), schema.pop("description", None)]
         if self.labels.many:
@@ -63,7 +90,7 @@ class LabelType(ResultType):
             if not self.labels.allow_empty:
                 schema["minItems"] = 1
             schema |= {key: declared[key] for key in ("minItems", "maxItems") if key in declared}
-        if self._optional:
+        if self.is_optional:
             schema = {"anyOf": [schema, {"type": "null"}]}
         if any(notes):
             schema["description"] = "\n".join(filter(None, notes))
@@ -108,87 +135,158 @@ class LabelType(ResultType):
         parts = [telling_value(label) if isinstance(label, Enum) else None, self._descriptions[index]]
         return " ".join(" ".join(filter(None, parts)).split())
 
-    def decode(self, raw: Any, by_name: bool = False) -> Any:
-        if raw is None and self._optional:
+    def unwrap(self, sent: object) -> object:
+        names = ["labels" if self.labels.many else "label"]
+        names += [
+            fold_key(type(label).__name__) for label in self.labels.labels[:1] if isinstance(label, Enum)
+        ]
+        return unwrap(sent, self._findings, names)
+
+    def _findings(self, raw: object) -> Findings:
+        findings = Findings()
+        if isinstance(raw, dict):
+            findings.misfit(raw, ())
+        return findings
+
+    def decode(self, raw: object, by_name: bool = False, context: CallContext | None = None) -> Any:
+        if self._means_none(raw):
             return None
         value = self.labels.validate(self._indices(raw, by_name))
-        return self._constraints.validate_python(value) if self._constraints else value
+        return self._constraints.validate_python(value, context=context) if self._constraints else value
 
-    def _indices(self, raw: Any, by_name: bool) -> Any:
+    def _means_none(self, raw: object) -> bool:
+        return self.is_optional and (raw is None or (raw == "null" and not self._spellings.meanings(raw)))
+
+    def _indices(self, raw: object, by_name: bool) -> object:
         if not self.labels.many:
             return self._index(raw, by_name)
-        raw = decode_containers(raw, {"type": "array"})
-        return [self._index(item, by_name) for item in raw] if isinstance(raw, list) else raw
+        raw = as_container(raw, list)
+        if not isinstance(raw, list):
+            raise ValueError(f"Expected a list of labels, got {one_line(repr(raw), 100)}.")
+        return [self._index(item, by_name) for item in raw]
 
-    def _index(self, answer: Any, by_name: bool) -> Any:
-        by_name = by_name or self._always_by_name
-        if isinstance(answer, str) or (by_name and isinstance(answer, int | float | None)):
-            index = self._index_of_name.get(name_as_text(answer))
-            if index is None and type(answer) in (int, float):
-                equal = (i for i, x in enumerate(self.labels.labels) if type(x) is not bool and x == answer)
-                index = next(equal, None)
-            if index is not None:
+    def _index(self, answer: object, by_name: bool) -> object:
+        meanings = self._spellings.meanings(answer)
+        if len(meanings) == 1:
+            return meanings[0]
+        if not self._always_by_name:
+            index = _as_index(answer)
+            if index is not None and index < len(self.labels.labels):
                 return index
-        if by_name:
-            raise ValueError(
-                f"{one_line(repr(answer), 100)} is no label. {one_line(self._legend(True), 500)}"
-            )
-        # Gemini sends every number as a float.
-        return int(answer) if type(answer) is float and answer.is_integer() else answer
+            if not by_name:
+                return answer  # `Labels.validate` says what is wrong with it
+        raise ValueError(f"{one_line(repr(answer), 100)} is no label. {one_line(self._legend(True), 500)}")
 
-    def coerce(self, given: Any) -> Any:
+    def coerce(self, given: object, context: CallContext | None = None) -> Any:
         try:
-            return self.decode(given)
+            return self.decode(given, context=context)
         except ValueError as error:
             try:
-                return self.check(given)
+                return self.check(given, context)
             except ValueError:
                 raise error from None
 
-    def check(self, value: Any) -> Any:
-        if value is None and self._optional:
+    def check(self, value: object, context: CallContext | None = None) -> Any:
+        chosen = self._chosen(value)
+        return super().check(chosen, context) if self._constraints else chosen
+
+    def recheck(self, value: object, context: CallContext | None = None) -> Any:
+        chosen = self._chosen(value)
+        return super().recheck(chosen, context) if self._constraints else chosen
+
+    def _chosen(self, value: object) -> object:
+        """The very labels that a value equals, or `ValueError`."""
+        if value is None and self.is_optional:
             return None
         if self.labels.many and not isinstance(value, list):
             raise ValueError(f"Expected a list of labels, got {one_line(repr(value), 100)}.")
-        indices = [self._position(item) for item in value] if self.labels.many else self._position(value)
-        chosen = self.labels.validate(indices)
-        return self._constraints.validate_python(chosen) if self._constraints else chosen
+        return self.labels.validate(self._each(value, self._position))
 
-    def _position(self, value: Any) -> int:
+    def _position(self, value: object) -> int:
         for index, label in enumerate(self.labels.labels):
             if label is value or (type(label) is type(value) and (label == value) is True):
                 return index
         raise ValueError(f"{one_line(repr(value), 100)} is not one of {one_line(str(self), 300)}.")
 
-    def _each(self, chosen: Any, convert: Callable[[Any], Any]) -> Any:
-        if chosen is None and self._optional:
+    def _each(self, chosen: Any, convert: Callable[[Any], JsonValue]) -> JsonValue:
+        if chosen is None and self.is_optional:
             return None
         return [convert(each) for each in chosen] if self.labels.many else convert(chosen)
 
-    def without_indices(self, raw: Any, by_name: bool) -> Any:
-        indices = None if raw is None and self._optional else self._indices(raw, by_name)
-        return self._each(indices, self.labels.names.__getitem__)
+    def without_indices(self, raw: object, by_name: bool) -> JsonValue:
+        if self._means_none(raw):
+            return None
+        return self._each(self._indices(raw, by_name), self.labels.names.__getitem__)
 
-    def with_indices(self, stored: Any, by_name: bool) -> Any:
+    def with_indices(self, stored: object, by_name: bool) -> object:
         if by_name or self._always_by_name:
             return stored
-        return self._each(stored, lambda name: self._index_of_name.get(name_as_text(name)))
+        return self._each(stored, lambda name: self._index_of_key.get(name_as_text(name)))
 
-    def as_data(self, value: Any) -> Any:
+    def to_raw(self, value: object) -> JsonValue:
         return self._each(value, lambda label: self.labels.names[self._position(label)])
 
+    def as_data(self, value: object) -> object:
+        return self.to_raw(value)
+
+    def key_of(self, label: object) -> str:
+        """One label's name as text, as the keys of `Probabilities` have it."""
+        if label is None and self.is_optional:
+            return "null"
+        return name_as_text(self.labels.names[self._position(label)])
+
     def probabilities(self, by_key: Mapping[str, float]) -> dict[Any, float] | None:
-        found: dict[Any, float] = {}
+        found: dict[object, float] = {}
         for key, probability in by_key.items():
-            if (index := self._index_of_name.get(key)) is not None:
-                label = self.labels.labels[index]
-                found[label if isinstance(label, Hashable) else key] = probability
-            elif key == "null" and self._optional:
+            indices = (
+                [self._index_of_key[key]] if key in self._index_of_key else self._spellings.meanings(key)
+            )
+            if len(indices) == 1:
+                label = self.labels.labels[indices[0]]
+                choice = label if _is_hashable(label) else key
+                found[choice] = found.get(choice, 0) + probability
+            elif key == "null" and self.is_optional:
                 found[None] = probability
         return found or None
 
     def __str__(self) -> str:
         return repr(list(self.labels.labels))
+
+
+def _named_by_value(labels: Labels) -> Labels:
+    """The labels as a record's schema spells them."""
+    renamed = copy.copy(labels)
+    renamed.names = tuple(
+        label.value if isinstance(label, Enum) and isinstance(label.value, Name) else name
+        for label, name in zip(labels.labels, labels.names, strict=True)
+    )
+    return renamed
+
+
+def _spellings(labels: Labels) -> Iterator[tuple[object, int]]:
+    """What a model may call each label, the surest first."""
+    for index, name in enumerate(labels.names):
+        yield name, index
+    for index, label in enumerate(labels.labels):
+        if isinstance(label, Enum):
+            yield label.name, index
+            if isinstance(label, int | float) or isinstance(label.value, str):  # the legend shows it
+                yield label.value, index
+
+
+def _as_index(answer: object) -> int | None:
+    """Gemini sends every number as a float, and some servers send every argument as a string."""
+    if isinstance(answer, str | int | float) and (digits := _INDEX.fullmatch(dump_json(answer).strip('"'))):
+        return int(digits[1])
+    return None
+
+
+def _is_hashable(label: object) -> bool:
+    try:
+        hash(label)
+    except TypeError:
+        return False
+    return True
 
 
 def _quoted(name: Name) -> str:

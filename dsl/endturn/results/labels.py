@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from enum import Enum
@@ -26,6 +27,9 @@ class Labels(Generic[R_co]):
     A dict maps each label to a description of when to pick it. Labels may be any objects, and they
     come back by identity. With `many`, the result is a list of them.
     """
+
+    _is_selection = True
+    """Whether a list of these labels may hold each only once."""
 
     # mypy reads no `TypeForm` inside a union, so it has rows of its own.
     @overload
@@ -82,7 +86,7 @@ class Labels(Generic[R_co]):
             raise ValueError("Choose at least one label.")
         else:
             chosen = [self._at(index) for index in answer]
-            if len(set(answer)) < len(answer):
+            if self._is_selection and len(set(answer)) < len(answer):
                 raise ValueError("Choose each label at most once.")
         result: R_co = chosen
         return result
@@ -98,6 +102,12 @@ class Labels(Generic[R_co]):
             isinstance(label, Number) or (isinstance(name, str) and _LOOKS_LIKE_NUMBER.fullmatch(name))
             for label, name in zip(self.labels, self.names, strict=True)
         )
+
+
+class LabelSequence(Labels[Any]):
+    """The labels of `list[Literal[...]]`, which may repeat, as one verdict for each item does."""
+
+    _is_selection = False
 
 
 # The ways to give labels as values, for the overload tables of `Task` and the one-liners.
@@ -131,6 +141,8 @@ def _listed(values: Any) -> tuple[Any, ...]:
     elif isinstance(values, set | frozenset):
         # A set's own order changes from process to process.
         values = sorted(values, key=lambda label: repr(_name_of(label)))
+    elif hasattr(values, "dtype") or hasattr(values, "to_pylist"):
+        values = _distinct_cells(values)
     labels = tuple(values)
     if not labels:
         raise ValueError("There are no labels to choose from. Give at least one.")
@@ -141,6 +153,19 @@ def _listed(values: Any) -> tuple[Any, ...]:
             raise ValueError(f"The label {label!r} is given twice. Give each label once.")
         seen.add(identity)
     return labels
+
+
+def _distinct_cells(column: Any) -> list[object]:
+    """The values in a data frame's column or an array, each once, without the missing ones."""
+    as_list = next((name for name in ("to_pylist", "to_list", "tolist") if hasattr(column, name)), None)
+    cells = getattr(column, as_list)() if as_list else column
+    return list({_identity(cell): cell for cell in cells if not _is_missing(cell)}.values())
+
+
+def _is_missing(cell: object) -> bool:
+    if isinstance(cell, float):
+        return math.isnan(cell)
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
 
 
 def _identity(label: object) -> object:

@@ -3,17 +3,36 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, get_origin
 
-from pydantic import ValidationError
-from pydantic_core import to_json
+from pydantic import JsonValue, ValidationError
+from pydantic_core import SchemaValidator
 
+from endturn.limits import MAX_NESTING
+from endturn.results import core_schemas
 from endturn.results.adapters import Schema, compile_type
-from endturn.results.annotations import type_name
+from endturn.results.annotations import peel, type_name
+from endturn.results.checker import compile_checker
+from endturn.results.classifier import find_classifier
+from endturn.results.context import CallContext, Validation, current_validation
+from endturn.results.decoder import Decoder
+from endturn.results.findings import Findings, as_error
+from endturn.results.json_text import Number
+from endturn.results.label_fields import leaves
 from endturn.results.labels import Labels
-from endturn.results.repair import decode_containers
+from endturn.results.quote import QUOTE_MARK
+from endturn.results.spelling import fold_key
+from endturn.results.unwrapping import unwrap
 from endturn.text import one_line
+
+if TYPE_CHECKING:
+    from endturn.results.label_type import LabelType
+
+AS_RAW = object()
+"""The serialisation context in which a value is written as a model would write it."""
 
 _MOST_PROBLEMS_TOLD = 10
 
@@ -22,19 +41,62 @@ class ResultType:
     """Any type that pydantic can validate.
 
     A *raw* answer is what a model sends, in JSON form. A *value* is what the caller gets.
-    `by_name` says that the model cannot answer with indices; only labels care.
+    `by_name` says that the model is asked for labels by name, not by index; only labels care.
     """
 
     labels: Labels | None = None
     item: ResultType | None = None
     """The type of each item, if the result is an iterator."""
     is_async = False
+    has_quotes = False
+    scored_paths: Sequence[str] = ()
+    """Where its `Scored`s are, such as `result` or `result.team`."""
+    is_only_labels = True
+    """Whether it is a label, or a record of nothing else."""
 
     def __init__(self, annotation: Any, namespace: Mapping[str, Any]) -> None:
         self.annotation = annotation
         self._adapter, self._schema = compile_type(annotation, namespace)
+        root = self._adapter.core_schema
+        nodes = core_schemas.descendants(root, core_schemas.definitions(root))
+        self.has_quotes = any(core_schemas.mark(node, QUOTE_MARK) for node in nodes)
+        self._leaves = leaves(root)
+        self.is_only_labels = bool(self._leaves) and all(leaf.label_annotation for leaf in self._leaves)
+        self.scored_paths = tuple(leaf.path for leaf in self._leaves if leaf.is_scored)
+        self._scored_by_field: dict[str | None, list[str]] = {}
+        for leaf in self._leaves:
+            if leaf.is_scored:
+                self._scored_by_field.setdefault(leaf.name, []).append(leaf.path)
+
+    @cached_property
+    def label_fields(self) -> Mapping[str, LabelType]:
+        """Its labels by path. In a record they are named as the schema spells them: an enum by its values."""
+        from endturn.results.label_type import LabelType
+
+        return {
+            leaf.path: LabelType(leaf.label_annotation, classifier, in_record=True)
+            for leaf in self._leaves
+            if leaf.label_annotation and (classifier := find_classifier(leaf.label_annotation))
+        }
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return Decoder(self._adapter)
+
+    @cached_property
+    def _checker(self) -> SchemaValidator:
+        return compile_checker(self._adapter, is_validated=False)
+
+    @cached_property
+    def _rechecker(self) -> SchemaValidator:
+        return compile_checker(self._adapter, is_validated=True)
 
     def schema(self, by_name: bool = False) -> Schema:
+        """The JSON schema. Cache keys hash it, so its spelling changes only with what the model is told."""
+        return self._schema
+
+    def named_schema(self) -> Schema:
+        """The JSON schema for a language model that is to give labels by name."""
         return self._schema
 
     def raw_type(self) -> Any:
@@ -43,35 +105,74 @@ class ResultType:
     def describe(self) -> str:
         return json.dumps(self._schema, ensure_ascii=False)
 
-    def decode(self, raw: Any, by_name: bool = False) -> Any:
-        """The value of a raw answer, or `ValueError`."""
+    def unwrap(self, sent: object) -> object:
+        """The raw answer in whatever JSON value came for the success ending, or `ValueError`."""
+        bare, _ = peel(self.annotation)
+        if sent == {} and bare is type(None):
+            return None
+        origin = get_origin(bare) or bare
+        names = ["items"] if origin in (list, set, frozenset) else []
+        return unwrap(sent, self._findings, [*names, fold_key(type_name(origin))])
+
+    def _findings(self, raw: object) -> Findings:
+        return self._decoder.read(raw)[1]
+
+    def decode(self, raw: object, by_name: bool = False, context: CallContext | None = None) -> Any:
+        """The value of a raw answer, or `ValueError`. `SetupError` if a `Scored` has no figures."""
+        return self._validating(context, False, lambda: self._decoder.decode(raw, context))
+
+    def coerce(self, given: object, context: CallContext | None = None) -> Any:
+        """The value of either a raw answer or a value that Python code gave, or `ValueError`."""
+        if _is_json(given):
+            return self._validating(context, True, lambda: self._decoder.decode(given, context))
         try:
-            return self._adapter.validate_json(to_json(raw))
-        except ValidationError:
-            repaired = decode_containers(raw, self._schema)
-            if repaired == raw:
-                raise
-            return self._adapter.validate_json(to_json(repaired))
+            return self.check(given, context)
+        except ValueError:
+            return self._validating(context, True, lambda: self._converted(given, context))
 
-    def coerce(self, given: Any) -> Any:
-        """The value of either a raw answer or a value, or `ValueError`."""
+    def _converted(self, given: object, context: CallContext | None) -> object:
+        prepared, findings = self._decoder.read(given)
+        if findings.problems:
+            raise as_error(findings.problems)
+        return self._adapter.validate_python(prepared, context=context)
+
+    def check(self, value: object, context: CallContext | None = None) -> Any:
+        """A body's or a fake's value, if it is of this type, or `ValueError`. No validator converts it."""
+        return self._checked(self._checker, value, context)
+
+    def recheck(self, value: object, context: CallContext | None = None) -> Any:
+        """The same for a value that has been validated, as `result_validator`'s has. No validator runs."""
+        return self._checked(self._rechecker, value, context)
+
+    def _checked(self, checker: SchemaValidator, value: object, context: CallContext | None) -> object:
+        return self._validating(
+            context, True, lambda: checker.validate_python(value, strict=True, context=context)
+        )
+
+    def _validating(
+        self, context: CallContext | None, is_given: bool, validate: Callable[[], object]
+    ) -> object:
+        if not self.has_quotes and not self.scored_paths:
+            return validate()
+        token = current_validation.set(Validation(context, is_given, self._scored_by_field, Counter()))
         try:
-            return self._adapter.validate_python(given)
-        except ValidationError as error:
-            try:
-                return self.decode(given)
-            except ValueError:
-                raise error from None
+            return validate()
+        finally:
+            current_validation.reset(token)
 
-    def check(self, value: Any) -> Any:
-        """A value that Python code made, if it is of this type with no conversion, or `ValueError`."""
-        return self._adapter.validate_python(value, strict=True)
+    def to_raw(self, value: object) -> JsonValue:
+        """A value as a model would send it, which `decode` reads back unless a validator converts it."""
+        data = self._adapter.dump_python(
+            value, mode="json", by_alias=True, round_trip=True, warnings=False, context=AS_RAW
+        )
+        raw: Any = self._decoder.read(data)[0]
+        return raw  # type: ignore[no-any-return]
 
-    def without_indices(self, raw: Any, by_name: bool) -> Any:
+    def without_indices(self, raw: object, by_name: bool) -> Any:
         """A raw answer in a form that `decode` reads the same whatever the order of labels."""
         return raw
 
-    def with_indices(self, stored: Any, by_name: bool) -> Any:
+    def with_indices(self, stored: object, by_name: bool) -> Any:
         """The reverse of `without_indices`."""
         return stored
 
@@ -79,15 +180,26 @@ class ResultType:
         """A stored value as the caller gets it."""
         return value
 
-    def as_data(self, value: Any) -> Any:
+    def as_data(self, value: object) -> Any:
         """A value in a form that can be serialised for a prompt."""
         return value
 
     def probabilities(self, by_key: Mapping[str, float]) -> dict[Any, float] | None:
+        """The probability of each label, from those of their names."""
         return None
 
     def __str__(self) -> str:
         return type_name(self.annotation)
+
+
+def _is_json(value: object, depth: int = 0) -> bool:
+    if depth > MAX_NESTING:
+        return False
+    if type(value) is dict:
+        return all(type(key) is str and _is_json(item, depth + 1) for key, item in value.items())
+    if type(value) is list:
+        return all(_is_json(item, depth + 1) for item in value)
+    return value is None or type(value) in (str, int, float, bool, Number)
 
 
 def explain(error: ValueError, root: str = "result") -> str:

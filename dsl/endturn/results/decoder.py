@@ -1,0 +1,132 @@
+"""From a raw answer to a value: our readers first, and then pydantic's validation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextvars import ContextVar
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+from pydantic import TypeAdapter
+from pydantic_core import PydanticSerializationError, SchemaValidator, core_schema, to_json
+
+from endturn.results import core_schemas
+from endturn.results.context import CallContext
+from endturn.results.core_schemas import RECORDS, Node
+from endturn.results.findings import Findings, Read, as_error
+from endturn.results.json_text import Number, number_text
+from endturn.results.readers import ReaderCompiler, takes_raw_input
+from endturn.results.record_reader import extra_behaviour
+
+
+class Decoder:
+    """Validates raw answers against one type. Each of the user's validators runs once."""
+
+    def __init__(self, adapter: TypeAdapter[Any]) -> None:
+        root = adapter.core_schema
+        self._compiler = ReaderCompiler(root)
+        self._read = self._compiler.compile(root, {})
+        self._validate_json = adapter.validator.validate_json
+        nodes = core_schemas.descendants(root, core_schemas.definitions(root))
+        if self._compiler.has_rival_records or any(map(takes_raw_input, nodes)):
+            # Otherwise pydantic would use each class's own validator, and not the schema given here.
+            validator = SchemaValidator(self._guarded(root, {}), _use_prebuilt=False)  # type: ignore[arg-type]
+            self._validate_json = validator.validate_json
+
+    def read(self, raw: object) -> tuple[object, Findings]:
+        """A raw answer as the schema spells it, and what is wrong with it. No validator runs."""
+        findings = Findings()
+        try:
+            return self._read(raw, (), findings), findings
+        except RecursionError:
+            raise ValueError("The result is nested too deeply.") from None
+
+    def decode(self, raw: object, context: CallContext | None) -> Any:
+        prepared, findings = self.read(raw)
+        if findings.problems:
+            raise as_error(findings.problems)
+        try:
+            text = to_json(prepared)
+        except PydanticSerializationError as error:
+            raise ValueError(f"The result is not valid JSON: {error}") from None
+        token = _reply.set(_Reply(prepared))
+        try:
+            return self._validate_json(text, context=context)
+        finally:
+            _reply.reset(token)
+
+    def _guarded(self, node: Node, config: Node) -> Node:
+        """A schema that also holds to the rule where the readers cannot see what pydantic will get."""
+        config = node.get("config", config)
+        new = core_schemas.rewritten(node, lambda child: self._guarded(child, config))
+        if takes_raw_input(node):
+            guard = _Guard(self._compiler.compile(node["schema"], config))
+            new["schema"] = core_schema.no_info_before_validator_function(guard, new["schema"])
+        ignores_extras = node["type"] in RECORDS and extra_behaviour(node, config) == "ignore"
+        if ignores_extras and self._compiler.has_rival_records:
+            # The readers have taken out the keys that may be ignored. So when the right member of a union
+            # fails a constraint, a smaller one cannot step in and drop the rest.
+            new["extra_behavior"] = "forbid"
+        return new
+
+
+class _Reply:
+    """The scalars of a raw answer, for telling what the model wrote from what a validator made of it."""
+
+    def __init__(self, raw: object) -> None:
+        self._raw = raw
+
+    @cached_property
+    def _scalars(self) -> dict[tuple[bool, object], list[object]]:
+        found: dict[tuple[bool, object], list[object]] = {}
+        for scalar in _scalars_in(self._raw):
+            found.setdefault((isinstance(scalar, bool), scalar), []).append(scalar)
+        return found
+
+    def may_have_written(self, value: object) -> bool:
+        return not isinstance(value, str | int | float) or (isinstance(value, bool), value) in self._scalars
+
+    def with_digits(self, value: object) -> object:
+        """Data in which each float that the model wrote is spelt as it was written."""
+        if type(value) is list:
+            return [self.with_digits(item) for item in value]
+        if type(value) is dict:
+            return {key: self.with_digits(item) for key, item in value.items()}
+        if type(value) is not float:
+            return value
+        written = [each for each in self._scalars.get((False, value), ()) if isinstance(each, float)]
+        if any(isinstance(each, Number) for each in written):
+            if len({Decimal(number_text(each)) for each in written}) > 1:
+                raise ValueError("Give numbers with this many digits as strings")
+            return written[0]
+        return value
+
+
+_reply: ContextVar[_Reply] = ContextVar("reply")
+
+
+def _scalars_in(raw: object) -> Iterator[object]:
+    if isinstance(raw, dict):
+        yield from raw
+        raw = list(raw.values())
+    if isinstance(raw, list | tuple):
+        for item in raw:
+            yield from _scalars_in(item)
+    elif isinstance(raw, str | int | float):
+        yield raw
+
+
+class _Guard:
+    """Reads what a user's `before` or `wrap` validator hands on. A value of its own making is trusted."""
+
+    def __init__(self, read: Read) -> None:
+        self._read = read
+
+    def __call__(self, given: object) -> object:
+        reply = _reply.get()
+        findings = Findings()
+        value = self._read(reply.with_digits(given), (), findings)
+        if problems := [each for each in findings.problems if reply.may_have_written(each.given)]:
+            raise as_error(problems)
+        return value
