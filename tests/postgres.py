@@ -35,7 +35,7 @@ class Postgres:
         subprocess.run(command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
 
     def _control(self, action):
-        options = f"-h 127.0.0.1 -p {self.port} -k {self._folder}"
+        options = f"-h 127.0.0.1 -p {self.port} -k {self._folder} -c fsync=off"
         self._run("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-m", "fast", "-w", action)
 
     def new_database(self):

@@ -14,15 +14,16 @@ from types import ModuleType
 from typing import NoReturn
 
 from endturn.distributed.api import require_extra
-from endturn.distributed.postgres import Database, without_url_passwords
+from endturn.distributed.postgres import Database
 from endturn.errors import EndTurnError, SetupError
+from endturn.text import mask_secrets
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        super().error(without_url_passwords(message))  # it quotes the arguments that it did not expect
+        super().error(mask_secrets(message))  # it quotes the arguments that it did not expect
 
 
 class _Formatter(logging.Formatter):
@@ -31,7 +32,7 @@ class _Formatter(logging.Formatter):
         self._database = database
 
     def format(self, record: logging.LogRecord) -> str:
-        return self._database.scrubbed(super().format(record))
+        return self._database.masked(super().format(record))
 
 
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -111,7 +112,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     try:
         _work(_parse(argv))
     except EndTurnError as error:
-        sys.exit(f"endturn.worker: {without_url_passwords(str(error))}")
+        sys.exit(f"endturn.worker: {mask_secrets(str(error))}")
 
 
 if __name__ == "__main__":

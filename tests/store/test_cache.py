@@ -123,7 +123,7 @@ def execute(path, statement):
         (lambda path: path.write_text("name,label\n" * 100), "not a database"),
         (lambda path: path.write_text("x"), "not a database"),
         (lambda path: execute(path, "CREATE TABLE orders (id)"), "no endturn store"),
-        (lambda path: execute(path, "CREATE TABLE endturn_format AS SELECT 2 AS version"), "format 2"),
+        (lambda path: execute(path, "CREATE TABLE endturn_format AS SELECT 3 AS version"), "format 3"),
     ],
 )
 def test_what_is_no_store_of_ours_is_refused_by_name_and_untouched(tmp_path, make, says):

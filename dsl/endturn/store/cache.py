@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sqlalchemy import Connection, bindparam, select, text
 
-from endturn.store.database import open_database, to_completion
+from endturn.store.database import open_database
 from endturn.store.schema import cache
 
 _READ = select(cache.c.answer).where(cache.c.key == bindparam("key"))
@@ -16,15 +16,21 @@ _WRITE = text(
 
 
 async def read(location: str, key: str) -> str | None:
-    def work(connection: Connection) -> str | None:
-        answer: str | None = connection.scalar(_READ, {"key": key})
-        return answer
+    """The JSON text under `key`. None if there is none, or if what is there is not text."""
 
-    return await to_completion(open_database(location).submit(work))
+    def work(connection: Connection) -> str | None:
+        answer = connection.scalar(_READ, {"key": key})
+        return answer if isinstance(answer, str) else None
+
+    return await open_database(location).read(work)
 
 
 async def write(location: str, key: str, answer: str) -> None:
-    def work(connection: Connection) -> None:
-        connection.execute(_WRITE, {"key": key, "answer": answer})
+    """Keep the JSON text `answer` under `key`."""
+    # No database takes a lone surrogate. This gives its JSON escape.
+    storable = answer.encode(errors="backslashreplace").decode()
 
-    await to_completion(open_database(location).submit(work))
+    def work(connection: Connection) -> None:
+        connection.execute(_WRITE, {"key": key, "answer": storable})
+
+    await open_database(location).write(work)

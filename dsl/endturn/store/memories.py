@@ -1,81 +1,145 @@
-"""Stored memories, and the search for them."""
+"""Stored memories, with their index of words and their embeddings."""
 
 from __future__ import annotations
 
 import json
-import re
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from sqlalchemy import Connection, select, text
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
-from endturn.store.schema import memories
+from endturn.errors import SetupError
+from endturn.store import word_search
+from endturn.store.schema import FORMAT, memories, memory_terms
+from endturn.store.word_search import Posting
 
-_MOST_QUERY_WORDS = 200
-# These scripts put no spaces between words. In Chinese, Japanese and Korean each character counts as one,
-# and in Thai, Lao, Burmese and Khmer each pair of letters.
-_SYLLABLES = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_LETTERS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
-_WORD = re.compile(rf"[{_SYLLABLES}]|[{_LETTERS}](?=([{_LETTERS}]))|[^ {_SYLLABLES}{_LETTERS}]+")
-# Accents, the optional vowels of Hebrew and Arabic, and the marks that style an emoji.
-_OPTIONAL_MARKS = re.compile(
-    "[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f\u0670\u20e3\ufe0f]"
-)
-
-_SEARCH = {
-    "sqlite": text(
-        "SELECT m.id, m.content FROM endturn_memory_words w JOIN endturn_memories m ON m.id = w.rowid "
-        "WHERE endturn_memory_words MATCH :query AND m.key = :key ORDER BY w.rank, m.id LIMIT :limit"
-    ),
-    "postgresql": text(
-        "SELECT id, content FROM endturn_memories, websearch_to_tsquery('english', :query) query "
-        "WHERE key = :key AND to_tsvector('english', words) @@ query "
-        "ORDER BY ts_rank(to_tsvector('english', words), query) DESC, id LIMIT :limit"
-    ),
-}
+_ROWS_AT_ONCE = 1000
+_SET_EMBEDDING = memories.update().where(memories.c.id == bindparam("memory_id"))
 
 
-def _words(content: str) -> list[str]:
-    plain = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", content.casefold()))
-    spaced = (c if unicodedata.category(c)[0] in "LMN" else " " for c in unicodedata.normalize("NFC", plain))
-    words = (found[0] + (found[1] or "") for found in _WORD.finditer("".join(spaced)))
-    # The databases would split a word at a vowel sign, as in Hindi, so they get a stand-in for it.
-    return [word if word.isalnum() else f"x{word.encode().hex()}x" for word in words]
+class Embedded(NamedTuple):
+    """A memory, and its vector if the embedder in question has made one."""
+
+    id: int
+    text: str
+    vector: Sequence[float] | None
 
 
-def add(connection: Connection, key: str, content: str) -> int:
+def add(connection: Connection, key: str, text: str) -> int:
     # As JSON, since PostgreSQL's text cannot hold a NUL.
-    row = {"key": key, "content": json.dumps(content, ensure_ascii=False), "words": " ".join(_words(content))}
-    return int(connection.execute(memories.insert().returning(memories.c.id), row).scalar_one())
+    row = {"key": key, "content": json.dumps(text, ensure_ascii=False)}
+    memory_id: int = connection.execute(memories.insert().returning(memories.c.id), row).scalar_one()
+    _index(connection, word_search.postings(key, memory_id, text))
+    return memory_id
+
+
+def index_all(connection: Connection) -> None:
+    """Fill an empty index."""
+    page = (
+        select(memories.c.id, memories.c.key, memories.c.content).order_by(memories.c.id).limit(_ROWS_AT_ONCE)
+    )
+    last = 0
+    while rows := connection.execute(page.where(memories.c.id > last)).all():
+        postings = []
+        for memory_id, key, content in rows:
+            postings += word_search.postings(key, memory_id, _decoded(content) or "")
+        _index(connection, postings)
+        last = rows[-1].id
+
+
+def _index(connection: Connection, postings: Sequence[Posting]) -> None:
+    if postings:
+        connection.execute(memory_terms.insert(), [posting._asdict() for posting in postings])
 
 
 def delete(connection: Connection, key: str, memory_id: int) -> bool:
     if not 0 <= memory_id < 2**63:
         return False
-    matching = memories.delete().where(memories.c.key == key, memories.c.id == memory_id)
-    return connection.execute(matching).rowcount > 0
+    return _delete_where(connection, (memories.c.key == key) & (memories.c.id == memory_id)) > 0
+
+
+def clear(connection: Connection, key: str) -> None:
+    _delete_where(connection, memories.c.key == key)
+
+
+def _delete_where(connection: Connection, condition: ColumnElement[bool]) -> int:
+    deleted = connection.scalars(memories.delete().where(condition).returning(memories.c.id)).all()
+    for ids in _chunks(deleted):
+        connection.execute(memory_terms.delete().where(memory_terms.c.memory_id.in_(ids)))
+    return len(deleted)
+
+
+def texts(connection: Connection, key: str) -> dict[int, str]:
+    """Every memory by its id, oldest first."""
+    return _texts_where(connection, memories.c.key == key)
+
+
+def _texts_where(connection: Connection, condition: ColumnElement[bool]) -> dict[int, str]:
+    query = select(memories.c.id, memories.c.content).where(condition).order_by(memories.c.id)
+    return {memory_id: _text(memory_id, content) for memory_id, content in connection.execute(query).all()}
 
 
 def search(connection: Connection, key: str, query: str, limit: int) -> dict[int, str]:
-    # Only letters and digits are left, and each word is quoted, so none is an operator.
-    words = [f'"{word}"' for word in dict.fromkeys(_words(query))][:_MOST_QUERY_WORDS]
-    if not words:
-        return {}
-    arguments = {"query": " OR ".join(words), "key": key, "limit": limit}
-    rows = connection.execute(_SEARCH[connection.dialect.name], arguments)
-    return {row.id: json.loads(row.content) for row in rows}
+    found = _postings_of(connection, key, list(word_search.terms(key, query)))
+    count = connection.execute(select(func.count()).where(memories.c.key == key)).scalar_one()
+    best = word_search.best_matches(found, count, limit)
+    matches: dict[int, str] = {}
+    for ids in _chunks(best):
+        matches |= _texts_where(connection, (memories.c.key == key) & memories.c.id.in_(ids))
+    # One may have been deleted since its postings were read.
+    return {memory_id: matches[memory_id] for memory_id in best if memory_id in matches}
 
 
-def embedded(connection: Connection, key: str, embedder: str) -> list[tuple[int, str, list[float] | None]]:
-    """Each memory's id and text, and its vector if this embedder made one."""
-    rows = connection.execute(select(memories).where(memories.c.key == key).order_by(memories.c.id))
+def _postings_of(connection: Connection, key: str, terms: Sequence[int]) -> list[Posting]:
+    if connection.info[FORMAT] == 1:  # it has no such index
+        wanted = set(terms)
+        every = (word_search.postings(key, *memory) for memory in texts(connection, key).items())
+        return [posting for postings in every for posting in postings if posting.term in wanted]
+    queries = (select(memory_terms).where(memory_terms.c.term.in_(chunk)) for chunk in _chunks(terms))
+    return [Posting(*row) for query in queries for row in connection.execute(query).all()]
+
+
+def embedded(connection: Connection, key: str, embedder: str) -> list[Embedded]:
+    rows = connection.execute(select(memories).where(memories.c.key == key).order_by(memories.c.id)).all()
     return [
-        (row.id, json.loads(row.content), json.loads(row.embedding) if row.embedder == embedder else None)
+        Embedded(
+            row.id, _text(row.id, row.content), _vector(row.embedding) if row.embedder == embedder else None
+        )
         for row in rows
     ]
 
 
-def set_embeddings(connection: Connection, embedder: str, vectors: dict[int, Sequence[float]]) -> None:
-    for memory_id, vector in vectors.items():
-        values = {"embedder": embedder, "embedding": json.dumps(list(vector))}
-        connection.execute(memories.update().where(memories.c.id == memory_id).values(values))
+def set_embeddings(connection: Connection, embedder: str, vectors: Mapping[int, Sequence[float]]) -> None:
+    rows = [
+        {"memory_id": memory_id, "embedder": embedder, "embedding": json.dumps(list(vector))}
+        for memory_id, vector in vectors.items()
+    ]
+    connection.execute(_SET_EMBEDDING, rows)
+
+
+def _chunks(values: Sequence[int]) -> Iterator[Sequence[int]]:
+    """A statement takes only so many parameters."""
+    for start in range(0, len(values), _ROWS_AT_ONCE):
+        yield values[start : start + _ROWS_AT_ONCE]
+
+
+def _decoded(content: str) -> str | None:
+    try:
+        text = json.loads(content)
+    except ValueError:
+        return None
+    return text if isinstance(text, str) else None
+
+
+def _text(memory_id: int, content: str) -> str:
+    text = _decoded(content)
+    if text is None:
+        raise SetupError(f"The stored memory {memory_id} is damaged. Remove it with delete({memory_id}).")
+    return text
+
+
+def _vector(embedding: str) -> list[float] | None:
+    try:
+        return list(map(float, json.loads(embedding)))
+    except (TypeError, ValueError):
+        return None  # damaged, so it is made again

@@ -1,8 +1,13 @@
-"""The tables of a store. A change here needs a new `FORMAT_VERSION` and a migration."""
+"""The tables of a store. A change here needs a new `FORMAT_VERSION` and a step in `migrations.py`."""
 
-from sqlalchemy import BigInteger, Column, Integer, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Integer, MetaData, Table, Text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+FORMAT = "endturn_format"
+"""The key in `Connection.info` of the store's format, which may be an earlier one if it cannot be written."""
+
+# SQLite numbers rows only in a column of exactly the type INTEGER, which has 64 bits there.
+_ID = BigInteger().with_variant(Integer, "sqlite")
 
 metadata = MetaData()
 
@@ -28,31 +33,51 @@ turns = Table(
     Column("thread_id", Text, primary_key=True),
     Column("position", Integer, primary_key=True),
     Column("messages", Text, nullable=False),
+    Column("nonce", BigInteger),  # tells a turn from one that had its position before a deletion
+)
+
+paused_turns = Table(
+    "endturn_paused_turns",
+    metadata,
+    Column("thread_id", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("claimed", Boolean, nullable=False),
+    Column("state", Text, nullable=False),
 )
 
 memories = Table(
     "endturn_memories",
     metadata,
-    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("id", _ID, primary_key=True),
     Column("key", Text, nullable=False, index=True),
     Column("content", Text, nullable=False),
-    Column("words", Text, nullable=False),
     Column("embedder", Text),
     Column("embedding", Text),
     sqlite_autoincrement=True,  # or a deleted memory's id would be given to the next one
 )
 
-FULL_TEXT_INDEX = {
-    "sqlite": [
-        "CREATE VIRTUAL TABLE endturn_memory_words USING fts5("
-        "words, content=endturn_memories, content_rowid=id, tokenize=porter)",
-        "CREATE TRIGGER endturn_memory_added AFTER INSERT ON endturn_memories BEGIN "
-        "INSERT INTO endturn_memory_words(rowid, words) VALUES (new.id, new.words); END",
-        "CREATE TRIGGER endturn_memory_deleted AFTER DELETE ON endturn_memories BEGIN "
-        "INSERT INTO endturn_memory_words(endturn_memory_words, rowid, words) "
-        "VALUES ('delete', old.id, old.words); END",
-    ],
-    "postgresql": [
-        "CREATE INDEX endturn_memory_words ON endturn_memories USING gin (to_tsvector('english', words))"
-    ],
-}
+memory_terms = Table(
+    "endturn_memory_terms",
+    metadata,
+    Column("term", BigInteger, primary_key=True),
+    Column("memory_id", BigInteger, primary_key=True, index=True),
+    Column("occurrences", Integer, nullable=False),
+    Column("memory_length", Integer, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+batch_jobs = Table(
+    "endturn_batch_jobs",
+    metadata,
+    Column("id", _ID, primary_key=True),
+    Column("handle", Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+batch_rows = Table(
+    "endturn_batch_rows",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("job_id", BigInteger, nullable=False, index=True),
+    sqlite_with_rowid=False,
+)

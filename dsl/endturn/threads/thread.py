@@ -10,6 +10,7 @@ from endturn import scope
 from endturn.errors import TaskDefinitionError
 from endturn.locations import Location, store_location
 from endturn.sync import run_sync
+from endturn.threads.checks import require_name, require_text
 from endturn.threads.log import InMemoryLog, TurnLog
 
 if TYPE_CHECKING:
@@ -20,17 +21,20 @@ class Thread:
     """A conversation. Calls made in `with thread:`, or with `thread=`, see it and add to it.
 
     With `store`, a file path or a PostgreSQL URL, it is saved under `id` after each turn.
+    With `window`, a call sends only that many of the latest turns.
     """
 
-    def __init__(self, id: str | None = None, *, store: Location | None = None) -> None:
-        if id is not None and not (isinstance(id, str) and id and "\0" not in id):
-            raise TaskDefinitionError(f"A thread's id is a string that is not empty, not {id!r}.")
-        self.id = id or os.urandom(16).hex()
-        self.log: TurnLog = InMemoryLog()
+    def __init__(
+        self, id: str | None = None, *, store: Location | None = None, window: int | None = None
+    ) -> None:
+        if window is not None and not (type(window) is int and window >= 1):
+            raise TaskDefinitionError(f"window= takes a whole number of turns from 1 up, not {window!r}.")
+        self.id = os.urandom(16).hex() if id is None else require_name(id, "A thread's id")
+        self.log: TurnLog = InMemoryLog(window)
         if store is not None:
             from endturn.threads.stored_log import StoredLog
 
-            self.log = StoredLog(store_location(store), self.id)
+            self.log = StoredLog(store_location(store), self.id, window)
 
     def __repr__(self) -> str:
         return f"Thread({self.id!r})"
@@ -43,7 +47,7 @@ class Thread:
         scope.leave(self)
 
     async def get_messages_async(self) -> list[ModelMessage]:
-        return (await self.log.read()).messages
+        return (await self.log.read_all()).messages
 
     async def add_messages_async(self, messages: Sequence[ModelMessage]) -> None:
         from pydantic_ai.messages import ModelRequest, ModelResponse
@@ -55,22 +59,32 @@ class Thread:
                     f"A thread holds pydantic-ai's messages, not a {type(message).__name__}. "
                     "For text, use add_user_message or add_agent_message."
                 )
-        await self.log.append(messages)
+        if messages:
+            await self.log.append(messages)
 
     async def add_user_message_async(self, content: str | Sequence[UserContent]) -> None:
         from pydantic_ai.messages import ModelRequest, UserPromptPart
 
+        if isinstance(content, bytes) or not isinstance(content, Sequence):
+            raise TaskDefinitionError(
+                f"A user's message is a string or a list, not a {type(content).__name__}."
+            )
+        for piece in [content] if isinstance(content, str) else content:
+            if isinstance(piece, str):
+                require_text(piece, "A user's message")
         await self.add_messages_async([ModelRequest([UserPromptPart(content)])])
 
     async def add_agent_message_async(self, text: str) -> None:
         from pydantic_ai.messages import ModelResponse, TextPart
 
-        if not isinstance(text, str):
-            raise TaskDefinitionError(f"An agent's message is a string, not a {type(text).__name__}.")
+        require_text(text, "An agent's message")
         await self.add_messages_async([ModelResponse([TextPart(text)])])
 
+    async def delete_async(self) -> None:
+        await self.log.delete()
+
     def get_messages(self) -> list[ModelMessage]:
-        """The history, as pydantic-ai messages."""
+        """The whole history, whatever the window, as pydantic-ai messages."""
         return run_sync(self.get_messages_async())
 
     def add_messages(self, messages: Sequence[ModelMessage]) -> None:
@@ -82,3 +96,7 @@ class Thread:
 
     def add_agent_message(self, text: str) -> None:
         run_sync(self.add_agent_message_async(text))
+
+    def delete(self) -> None:
+        """Erase the history, and any turn that waits for approval. The thread can be used again."""
+        run_sync(self.delete_async())
