@@ -5,40 +5,12 @@ python examples/label_csv.py examples/tickets.csv text billing delivery "technic
 
 import argparse
 import asyncio
-import codecs
-import csv
-import io
 import sys
-import unicodedata
 from pathlib import Path
 
+from csv_table import read_table, write_table
+
 from endturn import MapError, classify_async, task
-
-
-def read_table(path: Path, column: str) -> tuple[list[str], list[list[str]], int]:
-    """The header, the rows that are not empty, and the position of `column`."""
-    text = path.read_bytes().decode("utf-8-sig")
-    for separator in ",;\t|":
-        reader = csv.reader(
-            io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True
-        )
-        rows = (row for row in reader if any(cell.strip() for cell in row))
-        header = next(rows, [])
-        names = [name.strip().casefold() for name in header]
-        if column.casefold() in names:
-            break
-    else:
-        raise ValueError(f"its first row has no column named {column!r}")
-    if names.count(column.casefold()) > 1:
-        raise ValueError(f"two columns are named {column!r}")
-    table = []
-    for row in rows:
-        if any(row[len(header) :]):
-            raise ValueError(
-                f"line {reader.line_num} has more cells than the header. Quote any {separator!r}"
-            )
-        table.append((row + [""] * len(header))[: len(header)])
-    return header, table, names.index(column.casefold())
 
 
 def label(texts: list[str], labels: list[str], cache: str) -> list[str]:
@@ -56,22 +28,16 @@ def main() -> None:
     parser.add_argument("column", help="the name of the column to read")
     parser.add_argument("labels", nargs="+")
     parser.add_argument("--cache", default="labels.db", help="where finished rows are kept")
+    parser.add_argument("--into", default="label", help="the name of the column to add")
     arguments = parser.parse_args()
+    table = read_table(arguments.file, [arguments.column])
+    if table.has(arguments.into):
+        sys.exit(f"{arguments.file} already has a column {arguments.into!r}. Name a new one with --into.")
     try:
-        header, rows, position = read_table(arguments.file, arguments.column)
-    except UnicodeDecodeError:
-        sys.exit(f"{arguments.file} is not in UTF-8. Save it as CSV UTF-8.")
-    except (OSError, ValueError, csv.Error) as error:
-        sys.exit(f"{arguments.file}: {error}.")
-
-    texts = [unicodedata.normalize("NFC", " ".join(row[position].split())) for row in rows]
-    try:
-        found = label(texts, list(dict.fromkeys(arguments.labels)), arguments.cache)
+        found = label(table.texts(arguments.column), list(dict.fromkeys(arguments.labels)), arguments.cache)
     except MapError as error:
         sys.exit(f"{error}\nFinished rows are kept in {arguments.cache}. Run it again to go on.")
-    writer = csv.writer(codecs.getwriter("utf-8")(sys.stdout.buffer), lineterminator="\n")
-    writer.writerow([*header, "label"])
-    writer.writerows([*row, chosen] for row, chosen in zip(rows, found, strict=True))
+    write_table(table, arguments.into, found)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from examples.csv_table import read_table
+
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
@@ -38,7 +40,13 @@ def test_it_reads_ordinary_variants_alike(server, tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "says"),
-    [(b"id,body\n1,x", "no column named 'text'"), (b"text\na,b", "line 2"), (b"text\ncaf\xe9", "UTF-8")],
+    [
+        (b"id,body\n1,x", "no column named 'text'"),
+        (b"text\na,b", "line 2"),
+        (b"text\ncaf\xe9", "UTF-8"),
+        (b'id,text\n1,"open\n2,b', "line 2 has a quotation mark"),
+        (b"text,Label\na,b", "already has a column 'label'"),
+    ],
 )
 def test_it_names_what_it_cannot_read(content, says, tmp_path):
     (path := tmp_path / "bad.csv").write_bytes(content)
@@ -46,3 +54,22 @@ def test_it_names_what_it_cannot_read(content, says, tmp_path):
     [line] = done.stderr.splitlines()
     assert says in line
     assert done.returncode == 1
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"id";"text"\r\n"1";"a, b"\r\n',
+        '"id"\t"text"\n"1"\t"a, b"\n',
+        "sep=;\nid;text\n1;a, b\n",
+        "sep=~\nid~text\n1~a, b\n",
+        'Tickets, by "date" sent\n\nid;text\n1;a, b\n',
+        'Text,\nid,text\n1,"a, b"\n',
+        "id;text;\r1;a, b;\r",
+    ],
+)
+def test_a_spreadsheets_file_reads_as_a_clean_one(content, tmp_path):
+    (path := tmp_path / "variant.csv").write_bytes(content.encode())
+    table = read_table(path, ["text"])
+    assert table.header == ["id", "text"]
+    assert table.rows == [["1", "a, b"]]
