@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-import sys
-import typing
 from collections.abc import (
     AsyncGenerator,
     AsyncIterable,
@@ -15,19 +13,19 @@ from collections.abc import (
     Mapping,
 )
 from enum import Enum
-from typing import Any, get_args, get_origin
+from typing import Any, get_origin
 
-import typing_extensions
-from pydantic import GetCoreSchemaHandler, PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter
+from pydantic import PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import CoreSchema
+from typing_extensions import is_typeddict
 
 from endturn.errors import TaskDefinitionError
+from endturn.json_schemas import Schema as Schema
 from endturn.results import core_schemas
-from endturn.results.annotations import children, fields_of, member_docstring, type_name, walk
+from endturn.results.annotations import children, type_name, walk
+from endturn.results.enum_docstrings import member_docstring
 from endturn.results.label_fields import SCORED_DATA_MARK
-
-Schema = dict[str, Any]
+from endturn.results.typed_dicts import admitting
 
 _DECIMAL = r"^-?[0-9]+(\.[0-9]+)?$"
 _LAZY = (Iterable, Iterator, Generator, AsyncIterable, AsyncIterator, AsyncGenerator)
@@ -70,6 +68,7 @@ def _length(text: str) -> int:
 
 def compile_type(annotation: Any, namespace: Mapping[str, Any]) -> tuple[TypeAdapter[Any], Schema]:
     """The validator and JSON schema of a type. `namespace` has the local names that it may mention."""
+    typed_dicts = []
     for path, node in walk(annotation, namespace):
         if isinstance(node, type) and issubclass(node, Enum) and not len(node):
             raise TaskDefinitionError(f"{path} is the enum {node.__name__}, which has no members.")
@@ -78,7 +77,15 @@ def compile_type(annotation: Any, namespace: Mapping[str, Any]) -> tuple[TypeAda
                 f"{path} is {type_name(node)}, which could be checked only after the call had returned. "
                 "Use list[...], or Iterator[...] as the whole result."
             )
-        _admit_stdlib_typed_dict(get_origin(node) or node, namespace)
+        if is_typeddict(cls := get_origin(node) or node):
+            typed_dicts.append(cls)
+    with admitting(typed_dicts, namespace):
+        return _compile_or_explain(annotation, namespace)
+
+
+def _compile_or_explain(
+    annotation: object, namespace: Mapping[str, object]
+) -> tuple[TypeAdapter[Any], Schema]:
     try:
         return _compile(annotation, namespace)
     except PydanticUndefinedAnnotation as error:
@@ -118,34 +125,3 @@ def _culprit(path: str, annotation: Any, namespace: Mapping[str, Any], seen: lis
             except PydanticUserError:
                 return _culprit(path + step, child, namespace, seen)
     return path, annotation
-
-
-def _admit_stdlib_typed_dict(cls: Any, namespace: Mapping[str, Any]) -> None:
-    """Before Python 3.12 pydantic refuses `typing.TypedDict`, so point it at an equal class."""
-    if sys.version_info >= (3, 12) or not typing.is_typeddict(cls):
-        return
-    fields = {}
-    for name, hint in fields_of(cls, namespace).items():
-        marked = get_origin(hint) in (typing.Required, typing.NotRequired)
-        fields[name] = hint if marked or name in cls.__required_keys__ else typing.NotRequired[hint]
-    if not fields and cls.__annotations__:
-        return
-    make: Any = typing_extensions.TypedDict
-    twins: dict[Any, Any] = {}
-
-    def core_schema(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-        if source not in twins:
-            given = dict(zip(getattr(cls, "__parameters__", ()), get_args(source), strict=False))
-            twin = twins[source] = make(cls.__name__, {k: _filled(v, given) for k, v in fields.items()})
-            twin.__doc__, twin.__module__ = cls.__doc__, cls.__module__
-            twin.__pydantic_config__ = getattr(cls, "__pydantic_config__", None)
-        return handler.generate_schema(twins[source])
-
-    cls.__get_pydantic_core_schema__ = staticmethod(core_schema)
-
-
-def _filled(hint: Any, given: Mapping[Any, Any]) -> Any:
-    if isinstance(hint, typing.TypeVar):
-        return given.get(hint, hint)
-    variables = getattr(hint, "__parameters__", ()) if given and get_origin(hint) else ()
-    return hint[tuple(given.get(variable, variable) for variable in variables)] if variables else hint

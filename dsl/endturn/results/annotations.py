@@ -2,15 +2,9 @@
 
 from __future__ import annotations
 
-import ast
 import dataclasses
-import inspect
-import textwrap
 import typing
 from collections.abc import Iterator, Mapping
-from enum import Enum
-from functools import lru_cache
-from itertools import pairwise
 from types import EllipsisType, NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -139,24 +133,3 @@ def type_name(annotation: Any) -> str:
     if isinstance(annotation, type):
         return annotation.__name__
     return repr(annotation).replace("typing.", "").replace("collections.abc.", "")
-
-
-def member_docstring(label: object) -> str | None:
-    if not isinstance(label, Enum):
-        return None
-    return vars(label).get("__doc__") or _attribute_docstrings(type(label)).get(label.name)
-
-
-@lru_cache(maxsize=64)
-def _attribute_docstrings(cls: type) -> dict[str, str]:
-    """The string under each assignment in a class. Python keeps these only in the source."""
-    try:
-        definition = ast.parse(textwrap.dedent(inspect.getsource(cls))).body[0]
-    except (OSError, TypeError, SyntaxError):
-        return {}
-    found = {}
-    for statements in pairwise(getattr(definition, "body", ())):
-        match statements:
-            case ast.Assign(targets=[ast.Name(id=name)]), ast.Expr(ast.Constant(str(text))):
-                found[name] = text
-    return found

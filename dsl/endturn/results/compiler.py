@@ -26,11 +26,12 @@ def compile_result(result_type: Any, namespace: Mapping[str, Any] | None = None)
     """Compile a type, or find it compiled. Bad labels raise `ValueError`."""
     key = _key(result_type)
     try:
-        return _compiled[key]
-    except KeyError:
-        compiled = _compile(result_type, namespace or {})
+        compiled = _compiled.get(key)
     except TypeError:  # unhashable labels or metadata
         return _compile(result_type, namespace or {})
+    if compiled is not None and not compiled.is_stale():
+        return compiled
+    compiled = _compile(result_type, namespace or {})
     with _lock:
         if len(_compiled) >= _MOST_KEPT:
             del _compiled[next(iter(_compiled))]

@@ -13,9 +13,9 @@ from typing import Any, Literal
 from pydantic import ConfigDict, JsonValue, TypeAdapter
 
 from endturn.results.adapters import Schema
-from endturn.results.annotations import member_docstring
 from endturn.results.classifier import Classifier
 from endturn.results.context import CallContext
+from endturn.results.enum_docstrings import member_docstring
 from endturn.results.findings import Findings
 from endturn.results.json_text import dump_json
 from endturn.results.labels import Labels, Name, name_as_text, telling_value
@@ -142,6 +142,17 @@ class LabelType(ResultType):
         ]
         return unwrap(sent, self._findings, names)
 
+    def partial_data(self, raw: JsonValue) -> JsonValue:
+        if not self.labels.many:
+            return self._name_so_far(raw)
+        names = map(self._name_so_far, raw) if isinstance(raw, list) else ()
+        return None if raw is None else [name for name in names if name is not None]
+
+    def _name_so_far(self, answer: JsonValue) -> JsonValue:
+        """`None` until it names a label."""
+        index = self._meaning(answer)
+        return None if index is None else self.labels.names[index]
+
     def _findings(self, raw: object) -> Findings:
         findings = Findings()
         if isinstance(raw, dict):
@@ -165,16 +176,19 @@ class LabelType(ResultType):
             raise ValueError(f"Expected a list of labels, got {one_line(repr(raw), 100)}.")
         return [self._index(item, by_name) for item in raw]
 
-    def _index(self, answer: object, by_name: bool) -> object:
+    def _meaning(self, answer: object) -> int | None:
+        """The index of the one label that a name or an index can mean."""
         meanings = self._spellings.meanings(answer)
         if len(meanings) == 1:
             return meanings[0]
-        if not self._always_by_name:
-            index = _as_index(answer)
-            if index is not None and index < len(self.labels.labels):
-                return index
-            if not by_name:
-                return answer  # `Labels.validate` says what is wrong with it
+        index = None if self._always_by_name else _as_index(answer)
+        return index if index is not None and index < len(self.labels.labels) else None
+
+    def _index(self, answer: object, by_name: bool) -> object:
+        if (index := self._meaning(answer)) is not None:
+            return index
+        if not by_name and not self._always_by_name:
+            return answer  # `Labels.validate` says what is wrong with it
         raise ValueError(f"{one_line(repr(answer), 100)} is no label. {one_line(self._legend(True), 500)}")
 
     def coerce(self, given: object, context: CallContext | None = None) -> Any:

@@ -53,12 +53,15 @@ class ResultType:
     """Where its `Scored`s are, such as `result` or `result.team`."""
     is_only_labels = True
     """Whether it is a label, or a record of nothing else."""
+    _built_from: Sequence[tuple[type, object]] = ()
 
     def __init__(self, annotation: Any, namespace: Mapping[str, Any]) -> None:
         self.annotation = annotation
         self._adapter, self._schema = compile_type(annotation, namespace)
         root = self._adapter.core_schema
-        nodes = core_schemas.descendants(root, core_schemas.definitions(root))
+        nodes = list(core_schemas.descendants(root, core_schemas.definitions(root)))
+        classes = {node["cls"] for node in nodes if node["type"] in core_schemas.CLASSES}
+        self._built_from = [(cls, _validator_of(cls)) for cls in classes]
         self.has_quotes = any(core_schemas.mark(node, QUOTE_MARK) for node in nodes)
         self._leaves = leaves(root)
         self.is_only_labels = bool(self._leaves) and all(leaf.label_annotation for leaf in self._leaves)
@@ -91,6 +94,10 @@ class ResultType:
     def _rechecker(self) -> SchemaValidator:
         return compile_checker(self._adapter, is_validated=True)
 
+    def is_stale(self) -> bool:
+        """Whether a class in it has been rebuilt since it was compiled, as by `model_rebuild`."""
+        return any(_validator_of(cls) is not validator for cls, validator in self._built_from)
+
     def schema(self, by_name: bool = False) -> Schema:
         """The JSON schema. Cache keys hash it, so its spelling changes only with what the model is told."""
         return self._schema
@@ -107,12 +114,28 @@ class ResultType:
 
     def unwrap(self, sent: object) -> object:
         """The raw answer in whatever JSON value came for the success ending, or `ValueError`."""
+        if isinstance(sent, dict) and len(sent) == 1 and "result" in sent and not self.may_have_result_key:
+            return sent["result"]
         bare, _ = peel(self.annotation)
         if sent == {} and bare is type(None):
             return None
         origin = get_origin(bare) or bare
         names = ["items"] if origin in (list, set, frozenset) else []
         return unwrap(sent, self._findings, [*names, fold_key(type_name(origin))])
+
+    @cached_property
+    def may_be_object(self) -> bool:
+        """Whether a raw answer can be a JSON object."""
+        return () not in self._findings({}).misfits
+
+    @cached_property
+    def may_have_result_key(self) -> bool:
+        """Whether a raw answer can itself look like `{"result": ...}`."""
+        return self.may_be_object and not self._findings({"result": None}).unknown_keys
+
+    def partial_data(self, raw: JsonValue) -> JsonValue:
+        """An unfinished raw answer, with labels as names."""
+        return raw
 
     def _findings(self, raw: object) -> Findings:
         return self._decoder.read(raw)[1]
@@ -190,6 +213,10 @@ class ResultType:
 
     def __str__(self) -> str:
         return type_name(self.annotation)
+
+
+def _validator_of(cls: type) -> object:
+    return getattr(cls, "__pydantic_validator__", None)
 
 
 def _is_json(value: object, depth: int = 0) -> bool:

@@ -46,11 +46,9 @@ def _takes_any_key(value: object, read: Callable[[object], Findings]) -> bool:
 
 def _beside_result(sent: dict[str, object], read: Callable[[object], Findings]) -> object:
     answer = sent["result"]
-    if len(sent) == 1 and () in read({}).misfits:
-        return answer  # the type is no object, so nothing else could be meant
     whole = read(sent)
-    is_whole = whole.is_clean() and not whole.unknown_keys and read({"result": None}).unknown_keys == 0
-    if is_whole and not read(answer).is_clean():
+    is_whole = whole.is_clean() and not whole.unknown_keys
+    if is_whole and not read(answer).is_clean() and not read({"result": None}).unknown_keys:
         return sent  # it has a field or key of that name
     others = {key: value for key, value in sent.items() if key != "result"}
     if others and (is_whole or _may_belong(others, answer, read)):

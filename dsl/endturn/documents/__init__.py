@@ -1,0 +1,1 @@
+"""Working with texts that are too long for one call."""
