@@ -35,9 +35,9 @@ def alternatives(site: Site, owners: Iterable[Type]) -> list[ProperType]:
 
 def lookup(site: Site, owner: ProperType, name: str) -> Type | None:
     """The member's type, `Any` if that cannot be known, or `None` if there is no such member."""
-    instance = (
-        site.checker.named_type("builtins.object") if isinstance(owner, types.NoneType) else _instance(owner)
-    )
+    if isinstance(owner, types.NoneType):
+        owner = site.checker.named_type("builtins.object")
+    instance = _instance(owner)
     if instance is None:
         return _UNKNOWN
     info = instance.type

@@ -1,108 +1,129 @@
-"""`@task`: finding the function that it stands on, and running each check on it."""
-
-from bisect import bisect_right
-from collections.abc import Sequence
+"""`@task`: running each check on the function that it stands on."""
 
 from mypy import errorcodes, nodes
 from mypy.checker import TypeChecker
-from mypy.nodes import Context, Decorator, FuncDef, Node, TempNode
-from mypy.plugin import FunctionSigContext, MethodSigContext
-from mypy.types import CallableType, Instance, Type, get_proper_type
+from mypy.erasetype import erase_typevars
+from mypy.nodes import Context, Decorator, FuncDef, TempNode
+from mypy.types import (
+    CallableType,
+    Parameters,
+    Type,
+    TypeVarType,
+    UnionType,
+    get_proper_type,
+)
+from mypy.util import module_prefix
 
-from endturn_mypy import bodies, names, prompts, returns, validators
+from endturn_mypy import bodies, codes, names, prompts, quotes, returns, unpacking, validators
 from endturn_mypy.dependencies import Dependencies
-from endturn_mypy.site import Site, argument, checker_of, is_reporting, type_of
+from endturn_mypy.site import (
+    ReturnContext,
+    SignatureContext,
+    Site,
+    argument,
+    checker_of,
+    instance_of,
+    is_reporting,
+    type_of,
+)
+from endturn_mypy.source import Place, source_of
+from endturn_mypy.statements import decorated_at
 
 
-def check(dependencies: Dependencies, ctx: FunctionSigContext | MethodSigContext) -> CallableType:
+def check(dependencies: Dependencies, ctx: SignatureContext) -> CallableType:
     """mypy calls this for every row of the overload table. The row for plain functions does the work."""
     row, checker = ctx.default_signature, checker_of(ctx.api)
-    if not ctx.args[0] or nodes.ARG_NAMED in row.arg_kinds:  # no function yet, or a row for `allow_skip`
-        return row
-    made = get_proper_type(row.ret_type)
-    if not (isinstance(made, Instance) and made.type.fullname == names.TASK_FUNCTION):
-        return row
-    given = ctx.args[0][0]
-    if isinstance(given, TempNode):  # the `@` syntax
-        # Not by the argument's type, which a decorator below `@task` may have replaced.
-        where = ctx.context  # the whole statement in mypy 2.4, and one decorator of it since
-        statement = where if isinstance(where, Decorator) else _statement_under(checker.tree.defs, where)
-        if statement is not None:
+    given = ctx.args[0][0] if ctx.args and ctx.args[0] else None
+    is_for_plain_functions = (
+        instance_of(row.ret_type, names.TASK_FUNCTION) and nodes.ARG_NAMED not in row.arg_kinds
+    )
+    # mypy passes a `TempNode` for the `@` syntax. Its type may be that of a decorator below `@task`.
+    if isinstance(given, TempNode) and row.arg_kinds[0] == nodes.ARG_POS:
+        if is_for_plain_functions and (statement := decorated_at(checker.tree, ctx.context.line)):
             bodies.allow_empty(checker, statement)
-            if is_reporting(checker):
-                site = Site(checker, statement.func, dependencies)
-                _check_definition(site, statement.func, _options_of(checker, statement))
-    elif is_reporting(checker) and isinstance(signature := type_of(checker, given), CallableType):
-        _check_result(Site(checker, ctx.context, dependencies), _awaited(signature.ret_type), ctx.context)
-    return row
+            check_definition(Site(checker, statement.func, dependencies), statement)
+        return row
+    if is_for_plain_functions and given:
+        _check_passed(Site(checker, ctx.context, dependencies), given)
+    return unpacking.row_for(checker, row, ctx.context)
+
+
+def without_type_variables(ctx: ReturnContext) -> Type:
+    """The task function with its generic parameters erased, which mypy would solve as `Never` in `map`."""
+    function = instance_of(ctx.default_return_type, *names.TASK_FUNCTIONS)
+    parameters = function and get_proper_type(function.args[0])
+    if not (function and isinstance(parameters, Parameters) and parameters.variables):
+        return ctx.default_return_type
+    own = {variable.id for variable in parameters.variables}
+
+    def erased(declared: Type) -> Type:
+        if isinstance(declared, TypeVarType) and declared.id in own:
+            declared = UnionType.make_union(declared.values or [declared.upper_bound])
+        return erase_typevars(declared, own)
+
+    plain = parameters.copy_modified(arg_types=list(map(erased, parameters.arg_types)), variables=[])
+    return function.copy_modified(args=[plain, *function.args[1:]])
+
+
+def _check_passed(site: Site, given: nodes.Expression) -> None:
+    """`task(function)`. Only a `def` shows its result: a variable may hold any function."""
+    if not (isinstance(given, nodes.RefExpr) and isinstance(given.node, FuncDef)):
+        return
+    if is_reporting(site.checker):
+        _check_result(site, given.node, site.where)
+
+
+def check_definition(site: Site, statement: Decorator) -> None:
+    function = statement.func
+    signature = site.checker.function_type(function)
+    if not (is_reporting(site.checker) and isinstance(signature, CallableType)) or _wraps_another(statement):
+        return
+    if function.is_class or (function.info and function.arg_names[:1] == ["cls"]):
+        site.fail("A task cannot be a classmethod. Make it a staticmethod or a method", errorcodes.MISC)
+    options = _options_of(site.checker, statement)
+    prompts.check(site, function, signature, argument(options, "instructions"))
+    if name := source_of(site.checker, site.checker.tree.fullname).undefined_in_result(function.line):
+        hint = 'Import it outside "if TYPE_CHECKING:"'
+        site.fail(
+            f'The result type mentions "{name}", which is not defined at run time. {hint}', codes.RETURN
+        )
+    _check_result(site, function, options)
+    quotes.check(site, function, _result_of(site, function))
+
+
+def _result_of(site: Site, function: FuncDef) -> Type:
+    result = site.checker.function_type(function).items[0].ret_type
+    # Only `async def` is unwrapped: a `def` that returns a coroutine is refused at run time.
+    if function.is_coroutine and (coroutine := instance_of(result, names.COROUTINE)):
+        return coroutine.args[2]
+    return result
+
+
+def _check_result(site: Site, function: FuncDef, options: Context) -> None:
+    result = _result_of(site, function)
+    written_at = Place(_module_of(site.checker, function), function.line)
+    if returns.check(site, result, written_at) and (validator := argument(options, "result_validator")):
+        validators.check(site, validator, result)
+
+
+def _module_of(checker: TypeChecker, function: FuncDef) -> str:
+    """A nested function's full name has no module in it, and such a function is in this one."""
+    return module_prefix(checker.modules, function.fullname) or checker.tree.fullname
+
+
+def _wraps_another(statement: Decorator) -> bool:
+    """Under `functools.wraps`, the signature and docstring that count are another function's."""
+    return any(
+        isinstance(each, nodes.CallExpr)
+        and isinstance(each.callee, nodes.RefExpr)
+        and each.callee.fullname == "functools.wraps"
+        for each in statement.decorators
+    )
 
 
 def _options_of(checker: TypeChecker, statement: Decorator) -> Context:
     """The call `task(...)` among a function's decorators, or else something with no arguments."""
     for each in statement.decorators:
-        if isinstance(each, nodes.CallExpr):
-            callee = type_of(checker, each.callee)
-            if isinstance(callee, Instance) and callee.type.fullname in names.DECORATORS:
-                return each
+        if isinstance(each, nodes.CallExpr) and instance_of(type_of(checker, each.callee), *names.DECORATORS):
+            return each
     return statement
-
-
-def _check_definition(site: Site, function: FuncDef, options: Context) -> None:
-    signature = site.checker.function_type(function)
-    if not isinstance(signature, CallableType):
-        return
-    if function.is_class or (function.info and function.arg_names[:1] == ["cls"]):
-        site.fail("A task cannot be a classmethod. Make it a staticmethod or a method", errorcodes.MISC)
-    prompts.check(site, function, signature, argument(options, "instructions"))
-    # Only `async def` is unwrapped: a `def` that returns a coroutine is refused at run time.
-    _check_result(
-        site, _awaited(signature.ret_type) if function.is_coroutine else signature.ret_type, options
-    )
-
-
-def _check_result(site: Site, result: Type, options: Context) -> None:
-    if returns.check(site, result) and (validator := argument(options, "result_validator")):
-        validators.check(site, validator, result)
-
-
-def _awaited(returned: Type) -> Type:
-    proper = get_proper_type(returned)
-    is_coroutine = isinstance(proper, Instance) and proper.type.fullname == names.COROUTINE
-    return proper.args[2] if isinstance(proper, Instance) and is_coroutine else returned
-
-
-def _statement_under(statements: Sequence[Node], decorator: Context) -> Decorator | None:
-    """Search by line, so that a module of many tasks takes no quadratic time."""
-    after = bisect_right(statements, decorator.line, key=lambda statement: statement.line)
-    # A decorated statement's own line may be that of its `def`, below the decorator.
-    for statement in statements[max(after - 1, 0) : after + 1]:
-        if isinstance(statement, Decorator) and any(d.line == decorator.line for d in statement.decorators):
-            return statement
-        for block in _blocks_in(statement):
-            if found := _statement_under(block, decorator):
-                return found
-    return None
-
-
-def _blocks_in(statement: Node) -> list[Sequence[Node]]:
-    blocks: list[nodes.Block | None]
-    match statement:
-        case nodes.OverloadedFuncDef():
-            return [statement.unanalyzed_items]
-        case Decorator():
-            blocks = [statement.func.body]
-        case nodes.ClassDef():
-            blocks = [statement.defs]
-        case FuncDef() | nodes.WithStmt():
-            blocks = [statement.body]
-        case nodes.IfStmt():
-            blocks = [*statement.body, statement.else_body]
-        case nodes.ForStmt() | nodes.WhileStmt():
-            blocks = [statement.body, statement.else_body]
-        case nodes.TryStmt():
-            blocks = [statement.body, *statement.handlers, statement.else_body, statement.finally_body]
-        case nodes.MatchStmt():
-            blocks = [*statement.bodies]
-        case _:
-            blocks = []
-    return [block.body for block in blocks if block is not None]

@@ -7,10 +7,12 @@ from mypy.types import Type
 
 
 class Dependencies:
+    """The classes and aliases that each module's checks have looked at."""
+
     def __init__(self, in_daemon: bool) -> None:
         self._in_daemon = in_daemon
         self._modules: dict[str, set[str]] = {}
-        self._cleared: dict[str, set[Type]] = {}
+        self._cleared: dict[str, set[tuple[Type, bool]]] = {}
         self._triggers: dict[str, set[str]] = {}
 
     def add(self, checker: TypeChecker, node: TypeInfo | TypeAlias) -> None:
@@ -22,7 +24,7 @@ class Dependencies:
                 for trigger in (make_trigger(each.fullname), make_wildcard_trigger(each.fullname)):
                     self._triggers.setdefault(trigger, set()).add(checker.tscope.current_target())
 
-    def cleared(self, checker: TypeChecker) -> set[Type]:
+    def cleared(self, checker: TypeChecker) -> set[tuple[Type, bool]]:
         """The types that this module already depends on, and that were found to have a schema."""
         if self._in_daemon or checker.options.cache_fine_grained:
             return set()  # there each function needs its own triggers, and classes change in place

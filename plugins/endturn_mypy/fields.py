@@ -12,22 +12,22 @@ def has_fields(info: TypeInfo) -> bool:
     return any(base.fullname == names.BASE_MODEL or "dataclass" in base.metadata for base in info.mro)
 
 
-def fields_of(owner: Instance) -> dict[str, Type]:
-    """Each field's type, with the owner's type arguments filled in."""
+def fields_of(owner: Instance) -> dict[str, tuple[Type, TypeInfo]]:
+    """Each field's type, with the owner's type arguments filled in, and the class that declares it."""
     fields = {}
     for base in reversed(owner.type.mro):
         for name in _declared_in(base, owner.type.has_base(names.BASE_MODEL)):
             symbol = base.names.get(name)
             if symbol is not None and isinstance(symbol.node, Var) and symbol.node.type is not None:
-                fields[name] = as_seen_from(owner, base, symbol.node.type)
+                fields[name] = as_seen_from(owner, base, symbol.node.type), base
     return fields
 
 
 def as_seen_from(owner: Instance, base: TypeInfo, member: Type) -> Type:
     """The type of a member that `base` declares."""
-    return (
-        expand_type_by_instance(member, map_instance_to_supertype(owner, base)) if base.type_vars else member
-    )
+    if not base.type_vars:
+        return member
+    return expand_type_by_instance(member, map_instance_to_supertype(owner, base))
 
 
 def _declared_in(base: TypeInfo, in_model: bool) -> list[str]:

@@ -4,23 +4,22 @@ from mypy.checker import TypeChecker
 from mypy.erasetype import erase_typevars
 from mypy.maptype import map_instance_to_supertype
 from mypy.nodes import CallExpr, Context, IndexExpr
-from mypy.plugin import FunctionContext, MethodContext
 from mypy.subtypes import is_subtype
 from mypy.typeops import make_simplified_union, try_getting_instance_fallback, tuple_fallback
-from mypy.types import AnyType, Instance, NoneType, TupleType, Type, TypeOfAny, get_proper_type
+from mypy.types import AnyType, NoneType, TupleType, Type, TypeOfAny, get_proper_type
 
-from endturn_mypy import labels, names
+from endturn_mypy import labels
 from endturn_mypy.shapes import Shape
-from endturn_mypy.site import argument, as_literal, checker_of, type_of
+from endturn_mypy.site import ReturnContext, argument, as_literal, checker_of, instance_of, type_of
 
 
-def narrow(shape: Shape, ctx: FunctionContext | MethodContext) -> Type:
+def narrow(shape: Shape, ctx: ReturnContext) -> Type:
     """Turn the `str` of `["a", "b"]` into `Literal["a", "b"]`."""
     checker, call, default = checker_of(ctx.api), ctx.context, ctx.default_return_type
     given = argument(call, shape.parameter, shape.position)
     if given is None or (isinstance(call, CallExpr) and isinstance(call.callee, IndexExpr)):
         return default  # `Task[str](...)` has said what it wants
-    written = labels.read(checker, given, may_nest=shape.wrapper != names.LABELS)
+    written = labels.read(checker, given, shape.may_nest)
     if written is None:
         return default
     if written.problem:
@@ -43,8 +42,10 @@ def narrow(shape: Shape, ctx: FunctionContext | MethodContext) -> Type:
 def chosen(checker: TypeChecker, shape: Shape, call: Context, label: Type, many: bool) -> Type:
     """One label or a list of them, or either if only the run will tell."""
     several = checker.named_generic_type("builtins.list", [label])
-    is_many = many or (flag(checker, call, *shape.many_flag) if shape.many_flag else False)
-    return make_simplified_union([label, several]) if is_many is None else several if is_many else label
+    is_many = many or (shape.many_flag is not None and flag(checker, call, *shape.many_flag))
+    if is_many is None:
+        return make_simplified_union([label, several])
+    return several if is_many else label
 
 
 def flag(checker: TypeChecker, call: Context, name: str, position: int | None = None) -> bool | None:
@@ -58,9 +59,9 @@ def flag(checker: TypeChecker, call: Context, name: str, position: int | None = 
 
 def element_of(checker: TypeChecker, collection: Type) -> Type | None:
     proper = get_proper_type(collection)
-    instance = (
-        tuple_fallback(proper) if isinstance(proper, TupleType) else try_getting_instance_fallback(proper)
-    )
+    if isinstance(proper, TupleType):
+        proper = tuple_fallback(proper)
+    instance = try_getting_instance_fallback(proper)
     if instance is None or not instance.type.has_base("typing.Iterable"):
         return None
     return map_instance_to_supertype(instance, checker.lookup_typeinfo("typing.Iterable")).args[0]
@@ -69,7 +70,6 @@ def element_of(checker: TypeChecker, collection: Type) -> Type | None:
 def _wrapped(shape: Shape, default: Type, result: Type) -> Type:
     if shape.wrapper is None:
         return result
-    outer = get_proper_type(default)
-    if isinstance(outer, Instance) and outer.type.fullname == shape.wrapper:
+    if outer := instance_of(default, shape.wrapper):
         return outer.copy_modified(args=[*outer.args[:-1], result])
     return default

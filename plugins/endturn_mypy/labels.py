@@ -7,6 +7,7 @@ from mypy.checker import TypeChecker
 from mypy.nodes import Expression
 from mypy.typeops import make_simplified_union
 from mypy.types import (
+    AnyType,
     Instance,
     LiteralType,
     NoneType,
@@ -14,6 +15,7 @@ from mypy.types import (
     TupleType,
     Type,
     UnpackType,
+    flatten_nested_unions,
     get_proper_type,
 )
 
@@ -56,6 +58,20 @@ def read(checker: TypeChecker, given: Expression, may_nest: bool) -> Written | N
     if any(_is_a(checker, item, ("builtins.list",)) for item in items):
         return Written(problem=f"A list among the labels must be the only item. {_SHAPES}")
     return _flat(checker, given, items, many=False)
+
+
+def is_label_type(spelled: Type, may_be_list: bool) -> bool:
+    """Whether a type is a choice among labels, or with `may_be_list` a list of such choices."""
+
+    def fits(member: Type) -> bool:
+        proper = get_proper_type(member)
+        if not isinstance(proper, Instance):
+            return isinstance(proper, LiteralType | NoneType | AnyType)
+        if proper.type.fullname == "builtins.list":
+            return may_be_list and is_label_type(proper.args[0], may_be_list=False)
+        return proper.type.is_enum or proper.type.fallback_to_any or proper.type.fullname == "builtins.bool"
+
+    return all(map(fits, flatten_nested_unions([spelled])))
 
 
 def _flat(checker: TypeChecker, collection: Item, items: list[Item], many: bool) -> Written:

@@ -2,6 +2,8 @@
 
 TASK = "endturn.tasks.task.Task"
 LABELS = "endturn.results.labels.Labels"
+SCORED = "endturn.results.scored.Scored"
+QUOTE = "endturn.results.quote.Quote"
 
 DECORATORS = tuple(
     f"endturn_typing.decorator.{name}" for name in ("TaskDecorator", "Decorate", "DecorateSkippable")
@@ -14,9 +16,12 @@ TASK_FUNCTIONS = (
     "endturn_typing.functions.IteratorTaskFunction",
     "endturn_typing.functions.AsyncIteratorTaskFunction",
 )
+MAPPERS = ("endturn_typing.functions.Mapper", "endturn_typing.functions.AsyncMapper")
 ONE_LINERS = "endturn_typing.one_liners"
 
 ITERATORS = ("typing.Iterator", "typing.AsyncIterator")
 COROUTINE = "typing.Coroutine"
 MAPPING = "typing.Mapping"
 BASE_MODEL = "pydantic.main.BaseModel"
+V1_MODEL = "pydantic.v1.main.BaseModel"
+PARTIAL = "functools.partial"

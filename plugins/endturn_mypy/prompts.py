@@ -27,8 +27,8 @@ def check(site: Site, function: FuncDef, signature: CallableType, instructions: 
         # mypy parses an f-string as one of these calls.
         case [nodes.ExpressionStmt(expr=nodes.CallExpr(callee=nodes.MemberExpr(expr=StrExpr()) as method))]:
             if method.name in ("format", "join"):
-                mend = "Drop the f: a docstring's {param} is filled in"
-                site.fail(f"An f-string is no docstring. {mend}", codes.PROMPT)
+                hint = "Drop the f: a docstring's {param} is filled in"
+                site.fail(f"An f-string is no docstring. {hint}", codes.PROMPT)
     literal = instructions and as_literal(type_of(site.checker, instructions))
     if instructions and literal and isinstance(literal.value, str):
         texts.append((literal.value, instructions))
@@ -43,10 +43,10 @@ def _problem(
 ) -> str | None:
     parameters = [each.variable.name for each in function.arguments]
     if placeholder.parameter not in parameters:
-        mend = f"Use one of {', '.join(parameters)}" if parameters else "Add that parameter"
+        hint = f"Use one of {', '.join(parameters)}" if parameters else "Add that parameter"
         return (
             f'"{function.name}" has no parameter "{placeholder.parameter}". '
-            f'{mend}, or write "{{{{{placeholder.path}}}}}" for text'
+            f'{hint}, or write "{{{{{placeholder.path}}}}}" for text'
         )
     owners = [_as_received(site, signature, parameters.index(placeholder.parameter))]
     for name in placeholder.attributes:
@@ -54,8 +54,8 @@ def _problem(
         for owner in attributes.alternatives(site, owners):
             if (member := attributes.lookup(site, owner, name)) is None:
                 close = get_close_matches(name, attributes.public_names(owner), 1)
-                mend = f'Did you mean "{close[0]}"?' if close else "Name one that it always has"
-                return f'{site.shown(owner)} has no attribute "{name}". {mend}'
+                hint = f'Did you mean "{close[0]}"?' if close else "Name one that it always has"
+                return f'{site.shown(owner)} has no attribute "{name}". {hint}'
             found.append(member)
         owners = found
     return None

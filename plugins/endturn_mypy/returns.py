@@ -3,8 +3,6 @@
 from mypy.typeops import get_all_type_vars
 from mypy.types import (
     AnyType,
-    Instance,
-    ProperType,
     Type,
     TypeAliasType,
     TypeOfAny,
@@ -14,15 +12,16 @@ from mypy.types import (
 )
 
 from endturn_mypy import codes, names, schemas
-from endturn_mypy.site import Site
+from endturn_mypy.site import Site, instance_of
+from endturn_mypy.source import Place
 
 _REAL_TYPE = "Name a real type, such as str or a pydantic model"
 
 
-def check(site: Site, declared: Type) -> bool:
+def check(site: Site, declared: Type, written_at: Place) -> bool:
     """Report what the runtime would refuse in a result type. True if there is nothing."""
     result = get_proper_type(declared)
-    item = iterator_item(result)
+    item = iterator_item(declared)
     if isinstance(result, AnyType) and result.type_of_any == TypeOfAny.unannotated:
         problem = 'A task needs a return annotation. Add one, such as "-> str"'
     elif _says_nothing(item or declared):
@@ -32,15 +31,17 @@ def check(site: Site, declared: Type) -> bool:
             f"The result type holds the type variable {site.shown(variables[0])}, which has no value "
             "at run time. Name a real type, or pass one as Task(result_type=...)"
         )
+    elif item:
+        return schemas.check(site, schemas.Part("result[]", item, written_at, is_one_of_several=True))
     else:
-        return schemas.check(site, item or declared, "result[]" if item else "result")
+        return schemas.check(site, schemas.Part("result", declared, written_at))
     site.fail(problem, codes.RETURN)
     return False
 
 
-def iterator_item(result: ProperType) -> Type | None:
-    is_iterator = isinstance(result, Instance) and result.type.fullname in names.ITERATORS
-    return result.args[0] if isinstance(result, Instance) and is_iterator else None
+def iterator_item(result: Type) -> Type | None:
+    iterator = instance_of(result, *names.ITERATORS)
+    return iterator.args[0] if iterator else None
 
 
 def _says_nothing(declared: Type) -> bool:
@@ -53,4 +54,4 @@ def _says_nothing(declared: Type) -> bool:
         return written or (
             isinstance(declared, TypeAliasType) and proper.type_of_any == TypeOfAny.special_form
         )
-    return isinstance(proper, Instance) and proper.type.fullname == "builtins.object"
+    return instance_of(proper, "builtins.object") is not None

@@ -2,14 +2,17 @@
 
 from collections import deque
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from mypy import types
+from mypy.errorcodes import ErrorCode
 from mypy.nodes import TypeInfo
 from mypy.types import Instance, ProperType, Type, TypeAliasType, get_proper_type
 
-from endturn_mypy import codes, names
+from endturn_mypy import codes, labels, metadata, names
 from endturn_mypy.fields import fields_of, has_fields
-from endturn_mypy.site import Site
+from endturn_mypy.site import Site, instance_of
+from endturn_mypy.source import Place
 
 _KNOWN_BY_MODULE = {
     "builtins": "object str bytes int float complex bool list tuple set frozenset dict",
@@ -35,45 +38,106 @@ _LAZY = (
 )
 # `class Chain(Generic[T]): next: Chain[list[T]]` has no end of distinct types.
 _MOST_SELF_NESTING = 4
+_MOST_SEARCHED = 1000
 
 
-def check(site: Site, result: Type, path: str) -> bool:
-    """Report the nearest part with no schema. True if there is none. Deep models need no recursion."""
-    cleared, seen = site.dependencies.cleared(site.checker), set[Type]()
-    queue = deque[tuple[str, Type, tuple[TypeInfo, ...]]]([(path, result, ())])
+class Part(NamedTuple):
+    """A type inside a result type."""
+
+    path: str
+    type: Type
+    written_at: Place | None = None
+    generics: tuple[TypeInfo, ...] = ()
+    """The generic classes on the way to it."""
+    is_one_of_several: bool = False
+    """Whether it is in a collection, or in a union of more than itself and `None`."""
+
+
+def check(site: Site, result: Part) -> bool:
+    """Report the nearest part with no schema. True if there is none."""
+    # Only the source shows `Annotated` metadata. Reading it is slow, so that waits for a problem.
+    problem = _nearest_problem(site, result, reads_source=False)
+    problem = problem and _nearest_problem(site, result, reads_source=True)
+    if problem:
+        site.fail(*problem)
+    return problem is None
+
+
+def _nearest_problem(site: Site, result: Part, reads_source: bool) -> tuple[str, ErrorCode] | None:
+    """A search by breadth, so deep models need no recursion."""
+    cleared, seen = site.dependencies.cleared(site.checker), set[tuple[Type, bool]]()
+    queue = deque([result])
     while queue:
-        path, part, generics = queue.popleft()
-        if part in seen or part in cleared:
+        part = queue.popleft()
+        key = part.type, part.is_one_of_several
+        if key in seen or key in cleared:
             continue
-        seen.add(part)
-        if isinstance(part, TypeAliasType) and part.alias is not None:
-            site.dependencies.add(site.checker, part.alias)
-        proper = get_proper_type(part)
-        if (info := _class_of(proper)) and info.fullname not in _KNOWN:
+        if reads_source and part.written_at and metadata.may_give_schema(site, part.written_at):
+            continue
+        seen.add(key)
+        if isinstance(part.type, TypeAliasType) and part.type.alias is not None:
+            site.dependencies.add(site.checker, part.type.alias)
+        proper, generics = get_proper_type(part.type), part.generics
+        info = _class_of(proper)
+        if info and info.fullname not in _KNOWN:
             site.dependencies.add(site.checker, info)
             if generics.count(info) >= _MOST_SELF_NESTING:
                 continue
-            generics += (info,) if info.is_generic() else ()
-            if _is_empty_enum(site, info):
-                site.fail(f'{path} is the enum "{info.name}", which has no members. Add some', codes.LABELS)
-                return False
-        if info and info.fullname in _LAZY:
-            site.fail(
-                f"{path} is {site.shown(part)}, which could be checked only after the call had returned. "
-                "Use list[...], or Iterator[...] as the whole result",
-                codes.RETURN,
-            )
-            return False
-        if not _has_schema(proper):
-            site.fail(
-                f"{path} is {site.shown(part)}, which has no JSON schema. "
-                "Use a pydantic model, a dataclass, a TypedDict or a JSON type there",
-                codes.SCHEMA,
-            )
-            return False
-        queue += ((path + step, child, generics) for step, child in _parts(proper))
+            if info.is_generic():
+                generics += (info,)
+        if problem := _problem(site, part, info):
+            return problem
+        is_choice = isinstance(proper, types.UnionType) and len(_without_none(proper)) > 1
+        for step, child, place in _children(proper):
+            several = part.is_one_of_several or is_choice or step == "[]"
+            queue.append(Part(part.path + step, child, place, generics, several))
     cleared |= seen
-    return True
+    return None
+
+
+def _without_none(union: types.UnionType) -> list[Type]:
+    return [item for item in union.items if not isinstance(get_proper_type(item), types.NoneType)]
+
+
+def holds_quote(result: Type) -> bool:
+    waiting, seen = deque([result]), {result}
+    while waiting and len(seen) < _MOST_SEARCHED:
+        part = get_proper_type(waiting.popleft())
+        if instance_of(part, names.QUOTE):
+            return True
+        children = {child for _, child, _ in _children(part)} - seen
+        seen |= children
+        waiting += children
+    return False
+
+
+def _problem(site: Site, part: Part, info: TypeInfo | None) -> tuple[str, ErrorCode] | None:
+    if info and _is_empty_enum(site, info):
+        return f'{part.path} is the enum "{info.name}", which has no members. Add some', codes.LABELS
+    scored = instance_of(part.type, names.SCORED)
+    if info and info.fullname in _LAZY:
+        code, reason = codes.RETURN, "which could be checked only after the call had returned"
+        hint = "Use list[...], or Iterator[...] as the whole result"
+    elif info and info.has_base(names.V1_MODEL):
+        code, reason = codes.SCHEMA, "a pydantic v1 model"
+        hint = "Derive it from pydantic.BaseModel"
+    elif scored and not labels.is_label_type(scored.args[0], may_be_list=True):
+        code, reason = codes.LABELS, "which scores no label"
+        hint = "Write Scored[L], where L is a Literal, an Enum or bool"
+    elif scored and part.is_one_of_several:
+        code, reason = codes.RETURN, "which can have no figures inside a collection or a union"
+        hint = "Use it as the whole result or as a field of a record, and map over the items"
+    elif not _has_schema(get_proper_type(part.type)):
+        code, reason = codes.SCHEMA, "which has no JSON schema"
+        hint = "Use a pydantic model, a dataclass, a TypedDict or a JSON type there"
+    else:
+        return None
+    return f"{part.path} is {site.shown(part.type)}, {reason}. {hint}", code
+
+
+def _field(owner: TypeInfo, name: str) -> Place:
+    written_name = owner.name.partition("@")[0]  # mypy adds the line to a local name
+    return Place(owner.module_name, f"{written_name}.{name}")
 
 
 def _class_of(part: ProperType) -> TypeInfo | None:
@@ -108,22 +172,27 @@ def _brings_its_own(info: TypeInfo) -> bool:
     return owner is not None and owner.fullname != names.BASE_MODEL
 
 
-def _parts(part: ProperType) -> Iterator[tuple[str, Type]]:
-    """The types directly inside a type, each with its step in the field path."""
+def _children(part: ProperType) -> Iterator[tuple[str, Type, Place | None]]:
+    """The types directly inside a type, each with its step in the field path and its place."""
     if isinstance(part, types.UnionType):
-        yield from (("", item) for item in part.items)
+        yield from (("", item, None) for item in part.items)
     elif isinstance(part, types.TypedDictType):
-        yield from ((f".{key}", item) for key, item in part.items.items())
+        yield from ((f".{key}", item, _field(part.fallback.type, key)) for key, item in part.items.items())
     elif isinstance(part, types.TupleType):
-        keys = part.partial_fallback.type.metadata.get("namedtuple", {}).get("fields", ())
-        steps = [f".{key}" for key in keys] if len(keys) == len(part.items) else ["[]"] * len(part.items)
-        yield from zip(steps, part.items, strict=True)
+        owner = part.partial_fallback.type
+        keys = owner.metadata.get("namedtuple", {}).get("fields", ())
+        if len(keys) == len(part.items):
+            for key, item in zip(keys, part.items, strict=True):
+                yield f".{key}", item, _field(owner, key)
+        else:
+            yield from (("[]", item, None) for item in part.items)
     elif isinstance(part, types.UnpackType):
-        yield "", part.type
+        yield "", part.type, None
     elif isinstance(part, Instance):
         if part.type.fullname in _KNOWN:
-            yield from (("[]", item) for item in part.args)
+            yield from (("[]", item, None) for item in part.args)
         elif part.type.is_newtype:
-            yield "", part.type.bases[0]
+            yield "", part.type.bases[0], None
         elif not _brings_its_own(part.type):
-            yield from ((f".{name}", field) for name, field in fields_of(part).items())
+            for name, (field, owner) in fields_of(part).items():
+                yield f".{name}", field, _field(owner, name)

@@ -16,6 +16,11 @@ class Shape(NamedTuple):
     wrapper: str | None = None
     """The class around the result, which is its last type argument."""
 
+    @property
+    def may_nest(self) -> bool:
+        """Whether `[["a", "b"]]` asks for several. `Labels` has `many` for that."""
+        return self.wrapper != names.LABELS
+
 
 _ONE_LINERS = {
     "Run": Shape("result_type", 1, takes_labels=True),

@@ -6,13 +6,24 @@ from mypy.checker import TypeChecker
 from mypy.errorcodes import ErrorCode
 from mypy.messages import format_type
 from mypy.nodes import ARG_POS, CallExpr, Context, Expression
-from mypy.plugin import CheckerPluginInterface
-from mypy.types import LiteralType, ProperType, Type, get_proper_type
+from mypy.plugin import (
+    CheckerPluginInterface,
+    FunctionContext,
+    FunctionSigContext,
+    MethodContext,
+    MethodSigContext,
+)
+from mypy.types import Instance, LiteralType, ProperType, Type, get_proper_type
 
 from endturn_mypy.dependencies import Dependencies
 
+SignatureContext = FunctionSigContext | MethodSigContext
+ReturnContext = FunctionContext | MethodContext
+
 
 class Site(NamedTuple):
+    """What a check needs in order to report an error."""
+
     checker: TypeChecker
     where: Context
     dependencies: Dependencies
@@ -50,9 +61,19 @@ def type_of(checker: TypeChecker, expression: Expression) -> ProperType:
     return inferred(checker, expression, None)[0]
 
 
+def instance_of(type_: Type, *classes: str) -> Instance | None:
+    """The type, if it is exactly one of these classes."""
+    proper = get_proper_type(type_)
+    if isinstance(proper, Instance) and proper.type.fullname in classes:
+        return proper
+    return None
+
+
 def as_literal(type_: Type) -> LiteralType | None:
     proper = get_proper_type(type_)
-    return proper if isinstance(proper, LiteralType) else getattr(proper, "last_known_value", None)
+    if isinstance(proper, Instance):
+        return proper.last_known_value
+    return proper if isinstance(proper, LiteralType) else None
 
 
 def argument(call: Context, name: str, position: int | None = None) -> Expression | None:

@@ -13,7 +13,6 @@ from mypy.erasetype import erase_typevars
 from mypy.maptype import map_instance_to_supertype
 from mypy.messages import format_type_distinctly
 from mypy.nodes import CallExpr, Expression
-from mypy.plugin import FunctionSigContext, MethodSigContext
 from mypy.subtypes import is_subtype
 from mypy.typeops import try_getting_instance_fallback
 from mypy.types import (
@@ -34,7 +33,7 @@ from mypy.types import (
 
 from endturn_mypy import names
 from endturn_mypy.inference import element_of
-from endturn_mypy.site import checker_of, inferred, is_reporting, type_of
+from endturn_mypy.site import SignatureContext, checker_of, inferred, instance_of, is_reporting, type_of
 
 # The containers that the runtime looks into, besides tuples and mappings' values.
 _REBUILT = ("builtins.list", "builtins.tuple", "collections.deque", "typing.Sequence", "typing.AbstractSet")
@@ -47,7 +46,7 @@ _CONSTANTS = (nodes.StrExpr, nodes.IntExpr, nodes.FloatExpr, nodes.BytesExpr, no
 _ANY = AnyType(TypeOfAny.special_form)
 
 
-def accept_tasks(ctx: FunctionSigContext | MethodSigContext) -> CallableType:
+def accept_tasks(ctx: SignatureContext) -> CallableType:
     checker, call = checker_of(ctx.api), ctx.context
     if not (isinstance(call, CallExpr) and is_reporting(checker)):
         return ctx.default_signature
@@ -142,8 +141,8 @@ def _expression_fits(checker: TypeChecker, given: Expression, wanted: Type) -> b
         if _fits(found, wanted):
             return True
         # `["a"]` is a list of a `Literal` only where one is wanted, and so is `Task("...", ["a"])`.
-        is_task = isinstance(found, Instance) and found.type.fullname == names.TASK
-        context = found.copy_modified(args=[wanted]) if isinstance(found, Instance) and is_task else wanted
+        task = instance_of(found, names.TASK)
+        context = task.copy_modified(args=[wanted]) if task else wanted
         in_context, error = inferred(checker, given, context)
         return error is None and _fits(in_context, wanted)
     return any(
@@ -220,9 +219,9 @@ def _fits(found: Type, wanted: Type, assumed: tuple[tuple[Type, Type], ...] = ()
 def _paired(found: ProperType, wanted: ProperType) -> list[tuple[Type, Type]] | None:
     """The item types of two containers, side by side. `None` if they are of different kinds."""
     if isinstance(found, TupleType) and isinstance(wanted, TupleType):
-        return (
-            list(zip(found.items, wanted.items, strict=True)) if found.length() == wanted.length() else None
-        )
+        if found.length() != wanted.length():
+            return None
+        return list(zip(found.items, wanted.items, strict=True))
     if isinstance(found, TypedDictType) and isinstance(wanted, TypedDictType):
         shared = [(item, wanted.items[key]) for key, item in found.items.items() if key in wanted.items]
         return shared if wanted.required_keys <= found.required_keys else None

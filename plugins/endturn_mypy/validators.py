@@ -1,17 +1,28 @@
 """`task-validator`: a `result_validator` takes the result and returns it."""
 
 from mypy.nodes import ARG_POS, Expression, LambdaExpr
-from mypy.subtypes import is_subtype
-from mypy.types import CallableType, NoneType, Type, UnionType, flatten_nested_unions, get_proper_type
+from mypy.subtypes import find_member, is_subtype
+from mypy.types import (
+    CallableType,
+    Instance,
+    NoneType,
+    ProperType,
+    Type,
+    UnionType,
+    flatten_nested_unions,
+    get_proper_type,
+)
 
-from endturn_mypy import codes, returns
-from endturn_mypy.site import Site, inferred
+from endturn_mypy import codes, names, returns
+from endturn_mypy.site import Site, as_literal, inferred, instance_of
+
+_HINT = "Have it return the value, or raise ValueError to refuse it"
 
 
-def check(site: Site, validator: Expression, result: Type, widened: Type | None = None) -> None:
-    """Where only the plugin inferred a `Literal`, a validator of the `widened` type is right too."""
-    problems = [_problem(site, validator, each) for each in (result, widened) if each is not None]
-    if all(problems) and problems[0]:
+def check(site: Site, validator: Expression, *results: Type) -> None:
+    """Report a validator that is right for none of these types."""
+    problems = [_problem(site, validator, result) for result in results]
+    if problems and all(problems) and problems[0]:
         site.fail(problems[0], codes.VALIDATOR, validator)
 
 
@@ -27,13 +38,34 @@ def _problem(site: Site, validator: Expression, result: Type) -> str | None:
     given = [
         each for each in flatten_nested_unions([found]) if not isinstance(get_proper_type(each), NoneType)
     ]
-    if given and returns.iterator_item(get_proper_type(result)):
+    if given and returns.iterator_item(result):
         return "An iterator takes no result_validator. Put the check on the item's type"
     rule = f"result_validator must take and return {site.shown(result)}"
     for each in given:
         # mypy cannot always solve a generic function against the union, so try each side too.
         if not any(is_subtype(each, f) for f in (function_to(result), function_to(later), expected)):
-            mend = "Have it return the value, or raise ValueError to refuse it"
-            return f"{rule}, but it is {site.shown(each)}. {mend}"
+            return f"{rule}, but it is {site.shown(each)}. {_HINT}"
+        if _is_predicate(each) and not any(map(_is_bool, flatten_nested_unions([result]))):
+            return f'{rule}, but it returns "bool". {_HINT}'
     # mypy's own pass gives a lambda's parameter the type `Any`, and so finds nothing in its body.
-    return f"{rule}: {error}" if error and isinstance(validator, LambdaExpr) else None
+    if error and isinstance(validator, LambdaExpr):
+        return f"{rule}: {error}"
+    return None
+
+
+def _is_predicate(validator: Type) -> bool:
+    """To mypy a `bool` is an `int` or a `float`, so a predicate of a number seems to return one."""
+    signature: ProperType | None = get_proper_type(validator)
+    if isinstance(signature, Instance):
+        signature = get_proper_type(find_member("__call__", signature, signature, is_operator=True))
+    if not isinstance(signature, CallableType):
+        return False
+    returned = signature.ret_type
+    if later := instance_of(returned, names.COROUTINE, "typing.Awaitable"):
+        returned = later.args[-1]
+    return _is_bool(returned)
+
+
+def _is_bool(type_: Type) -> bool:
+    literal = as_literal(type_)
+    return instance_of(literal.fallback if literal else type_, "builtins.bool") is not None

@@ -6,7 +6,7 @@
 # mypy: disable-error-code="overload-overlap"
 
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from typing import Any, Literal, ParamSpec, Protocol, TypeVar, Unpack, overload
+from typing import Any, Final, Literal, ParamSpec, Protocol, TypeVar, Unpack, overload
 
 from endturn_typing.functions import (
     AsyncItems,
@@ -15,14 +15,33 @@ from endturn_typing.functions import (
     IteratorTaskFunction,
     TaskFunction,
 )
+from endturn_typing.methods import (
+    AsyncIteratorTaskMethod,
+    AsyncTaskMethod,
+    IteratorTaskMethod,
+    Method,
+    TaskMethod,
+)
 from endturn_typing.options import DecoratorOptions
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
+# mypy takes this name as true. It has no need of the rows for methods, and with them would give `Any`.
+MYPY: Final = False
+
 class Decorate(Protocol):
     """`task(...)`, waiting for its function."""
 
+    if not MYPY:
+        @overload
+        def __call__(self, function: Method[P, Coroutine[Any, Any, AsyncIterator[R]]], /) -> AsyncIteratorTaskMethod[P, AsyncIterator[R], AsyncItems[R]]: ...
+        @overload
+        def __call__(self, function: Method[P, Coroutine[Any, Any, R]], /) -> AsyncTaskMethod[P, R]: ...
+        @overload
+        def __call__(self, function: Method[P, AsyncIterator[R]], /) -> IteratorTaskMethod[P, AsyncIterator[R], AsyncItems[R]]: ...
+        @overload
+        def __call__(self, function: Method[P, R], /) -> TaskMethod[P, R]: ...
     @overload
     def __call__(self, function: Callable[P, Coroutine[Any, Any, AsyncIterator[R]]], /) -> AsyncIteratorTaskFunction[P, AsyncIterator[R], AsyncItems[R]]: ...
     @overload
@@ -35,6 +54,17 @@ class Decorate(Protocol):
 class DecorateSkippable(Protocol):
     """`task(allow_skip=True)`, waiting for its function. A skipped iterator is empty, not `None`."""
 
+    if not MYPY:
+        @overload
+        def __call__(self, function: Method[P, Coroutine[Any, Any, AsyncIterator[R]]], /) -> AsyncIteratorTaskMethod[P, AsyncIterator[R] | None, AsyncItems[R]]: ...
+        @overload
+        def __call__(self, function: Method[P, Coroutine[Any, Any, R]], /) -> AsyncTaskMethod[P, R | None]: ...
+        @overload
+        def __call__(self, function: Method[P, AsyncIterator[R]], /) -> IteratorTaskMethod[P, AsyncIterator[R] | None, AsyncItems[R]]: ...
+        @overload
+        def __call__(self, function: Method[P, Iterator[R]], /) -> IteratorTaskMethod[P, Iterator[R] | None, Iterator[R]]: ...
+        @overload
+        def __call__(self, function: Method[P, R], /) -> TaskMethod[P, R | None]: ...
     @overload
     def __call__(self, function: Callable[P, Coroutine[Any, Any, AsyncIterator[R]]], /) -> AsyncIteratorTaskFunction[P, AsyncIterator[R] | None, AsyncItems[R]]: ...
     @overload
@@ -49,6 +79,15 @@ class DecorateSkippable(Protocol):
 class TaskDecorator(Protocol):
     """Make a function one that a model answers, with a value of its return type."""
 
+    if not MYPY:
+        @overload
+        def __call__(self, function: Method[P, Coroutine[Any, Any, AsyncIterator[R]]], /, *, allow_skip: Literal[False] = False, **options: Unpack[DecoratorOptions]) -> AsyncIteratorTaskMethod[P, AsyncIterator[R], AsyncItems[R]]: ...
+        @overload
+        def __call__(self, function: Method[P, Coroutine[Any, Any, R]], /, *, allow_skip: Literal[False] = False, **options: Unpack[DecoratorOptions]) -> AsyncTaskMethod[P, R]: ...
+        @overload
+        def __call__(self, function: Method[P, AsyncIterator[R]], /, *, allow_skip: Literal[False] = False, **options: Unpack[DecoratorOptions]) -> IteratorTaskMethod[P, AsyncIterator[R], AsyncItems[R]]: ...
+        @overload
+        def __call__(self, function: Method[P, R], /, *, allow_skip: Literal[False] = False, **options: Unpack[DecoratorOptions]) -> TaskMethod[P, R]: ...
     @overload
     def __call__(self, function: Callable[P, Coroutine[Any, Any, AsyncIterator[R]]], /, *, allow_skip: Literal[False] = False, **options: Unpack[DecoratorOptions]) -> AsyncIteratorTaskFunction[P, AsyncIterator[R], AsyncItems[R]]: ...
     @overload
@@ -67,6 +106,9 @@ class TaskDecorator(Protocol):
     def __call__(self, function: Callable[P, Iterator[R]], /, *, allow_skip: bool, **options: Unpack[DecoratorOptions]) -> IteratorTaskFunction[P, Iterator[R] | None, Iterator[R]]: ...
     @overload
     def __call__(self, function: Callable[P, R], /, *, allow_skip: bool, **options: Unpack[DecoratorOptions]) -> TaskFunction[P, R | None]: ...
+    # Only `task(**options)` can supply `_unpacked`. Else it would fit both rows below, and be unknown.
+    @overload
+    def __call__(self, *, _unpacked: object, allow_skip: Literal[False] = False, **options: object) -> Decorate: ...
     @overload
     def __call__(self, *, allow_skip: Literal[False] = False, **options: Unpack[DecoratorOptions]) -> Decorate: ...
     @overload

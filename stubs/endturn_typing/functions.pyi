@@ -3,6 +3,7 @@
 Sync and async are separate classes: with one, mypy gives `Any` when a signature holds `Any`.
 What is awaited is an `async def`: a written `Coroutine[Any, Any, R]` makes `asyncio.gather` give `Any`.
 `self: Callable[Concatenate[...]]` is the one way to split off a first parameter that all checkers read.
+The last row of `__get__` has no `self`: with one, mypy gives `Any` for a method whose signature holds `Any`.
 """
 
 # ruff: noqa: E501
@@ -17,7 +18,7 @@ from collections.abc import (
     Generator,
     Iterable,
 )
-from typing import Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, overload
+from typing import Concatenate, Generic, ParamSpec, Self, TypeAlias, TypeVar, Unpack, overload
 
 from endturn.engine.preview import Preview
 from endturn.events import Event
@@ -31,6 +32,14 @@ First = TypeVar("First")
 Rows_contra = TypeVar("Rows_contra", contravariant=True)
 R_co = TypeVar("R_co", covariant=True)
 Items_co = TypeVar("Items_co", covariant=True)
+
+_Rows: TypeAlias = Iterable[First | Task[First]]
+_AsyncRows: TypeAlias = AsyncIterable[First | Task[First]]
+
+class _Unrelated: ...
+
+# A first parameter that takes any object is no `self`, so the function is a static method.
+_Static: TypeAlias = Callable[Concatenate[_Unrelated, ...], object]
 
 class AnyTaskFunction(Generic[P, R_co]):
     """A task function of any kind, with parameters `P` and result `R_co`."""
@@ -60,20 +69,20 @@ class _Sync(AnyTaskFunction[P, R_co]):
     def stream(self, /, *args: P.args, **kwargs: P.kwargs) -> Generator[Event]:
         """Run the call and yield its events."""
     @property
-    def map(self: Callable[Concatenate[First, Rest], object]) -> Mapper[Iterable[First], Rest, list[R_co]]:
+    def map(self: Callable[Concatenate[First, Rest], object]) -> Mapper[_Rows[First], Rest, list[R_co]]:
         """The result for each row, given as the first parameter, in order."""
     @property
-    def imap(self: Callable[Concatenate[First, Rest], object]) -> Mapper[Iterable[First], Rest, Generator[Task[R_co]]]:
+    def imap(self: Callable[Concatenate[First, Rest], object]) -> Mapper[_Rows[First], Rest, Generator[Task[R_co]]]:
         """Each row's finished `Task`, in order, lazily."""
 
 class _Async(AnyTaskFunction[P, R_co]):
     def stream(self, /, *args: P.args, **kwargs: P.kwargs) -> AsyncGenerator[Event]:
         """Run the call and yield its events."""
     @property
-    def map(self: Callable[Concatenate[First, Rest], object]) -> AsyncMapper[Iterable[First] | AsyncIterable[First], Rest, list[R_co]]:
+    def map(self: Callable[Concatenate[First, Rest], object]) -> AsyncMapper[_Rows[First] | _AsyncRows[First], Rest, list[R_co]]:
         """The result for each row, given as the first parameter, in order."""
     @property
-    def imap(self: Callable[Concatenate[First, Rest], object]) -> Mapper[Iterable[First] | AsyncIterable[First], Rest, AsyncGenerator[Task[R_co]]]:
+    def imap(self: Callable[Concatenate[First, Rest], object]) -> Mapper[_Rows[First] | _AsyncRows[First], Rest, AsyncGenerator[Task[R_co]]]:
         """Each row's finished `Task`, in order, lazily."""
 
 class TaskFunction(_Sync[P, R_co]):
@@ -83,9 +92,11 @@ class TaskFunction(_Sync[P, R_co]):
     @overload
     def __get__(self, instance: None, owner: type | None = None, /) -> Self: ...
     @overload
+    def __get__(self: _Static, instance: object, owner: type | None = None, /) -> TaskFunction[P, R_co]: ...
+    @overload
     def __get__(self: Callable[Concatenate[First, Rest], object], instance: First, owner: type | None = None, /) -> TaskFunction[Rest, R_co]: ...
     @overload
-    def __get__(self, instance: object, owner: type | None = None, /) -> Self: ...
+    def __get__(*args: object) -> TaskFunction[P, R_co]: ...  # type: ignore[misc]
 
 class AsyncTaskFunction(_Async[P, R_co]):
     """An `async def` task. `R_co` is what awaiting a call gives."""
@@ -94,9 +105,11 @@ class AsyncTaskFunction(_Async[P, R_co]):
     @overload
     def __get__(self, instance: None, owner: type | None = None, /) -> Self: ...
     @overload
+    def __get__(self: _Static, instance: object, owner: type | None = None, /) -> AsyncTaskFunction[P, R_co]: ...
+    @overload
     def __get__(self: Callable[Concatenate[First, Rest], object], instance: First, owner: type | None = None, /) -> AsyncTaskFunction[Rest, R_co]: ...
     @overload
-    def __get__(self, instance: object, owner: type | None = None, /) -> Self: ...
+    def __get__(*args: object) -> AsyncTaskFunction[P, R_co]: ...  # type: ignore[misc]
 
 class IteratorTaskFunction(_Sync[P, R_co], Generic[P, R_co, Items_co]):
     """A `def` task whose call gives `Items_co` at once, which is not quite its task's result."""
@@ -105,9 +118,11 @@ class IteratorTaskFunction(_Sync[P, R_co], Generic[P, R_co, Items_co]):
     @overload
     def __get__(self, instance: None, owner: type | None = None, /) -> Self: ...
     @overload
+    def __get__(self: _Static, instance: object, owner: type | None = None, /) -> IteratorTaskFunction[P, R_co, Items_co]: ...
+    @overload
     def __get__(self: Callable[Concatenate[First, Rest], object], instance: First, owner: type | None = None, /) -> IteratorTaskFunction[Rest, R_co, Items_co]: ...
     @overload
-    def __get__(self, instance: object, owner: type | None = None, /) -> Self: ...
+    def __get__(*args: object) -> IteratorTaskFunction[P, R_co, Items_co]: ...  # type: ignore[misc]
 
 class AsyncIteratorTaskFunction(_Async[P, R_co], Generic[P, R_co, Items_co]):
     """An `async def` task that returns an `AsyncIterator`. Its call gives `Items_co` at once."""
@@ -116,9 +131,11 @@ class AsyncIteratorTaskFunction(_Async[P, R_co], Generic[P, R_co, Items_co]):
     @overload
     def __get__(self, instance: None, owner: type | None = None, /) -> Self: ...
     @overload
+    def __get__(self: _Static, instance: object, owner: type | None = None, /) -> AsyncIteratorTaskFunction[P, R_co, Items_co]: ...
+    @overload
     def __get__(self: Callable[Concatenate[First, Rest], object], instance: First, owner: type | None = None, /) -> AsyncIteratorTaskFunction[Rest, R_co, Items_co]: ...
     @overload
-    def __get__(self, instance: object, owner: type | None = None, /) -> Self: ...
+    def __get__(*args: object) -> AsyncIteratorTaskFunction[P, R_co, Items_co]: ...  # type: ignore[misc]
 
 class AsyncItems(AsyncIterator[R_co]):
     """The items of an `AsyncIterator` task. `async for` works with or without `await` first."""

@@ -14,8 +14,11 @@ from collections.abc import *
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, NamedTuple, NewType
 from typing import NoReturn, Protocol, TypedDict, TypeVar
-import pydantic
+import pydantic, pydantic.v1
+from pydantic.json_schema import SkipJsonSchema
 from endturn import Labels, Task, classify, task
+from endturn.results.quote import Quote
+from endturn.results.scored import Scored
 
 T = TypeVar("T")
 Id = NewType("Id", int)
@@ -55,6 +58,16 @@ class Custom:
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
         return handler(int)
+class Old(pydantic.v1.BaseModel):
+    name: str
+Key = Annotated[Plain, pydantic.PlainValidator(str), pydantic.WithJsonSchema({"type": "string"})]
+class Keyed(pydantic.BaseModel, arbitrary_types_allowed=True):
+    key: Key
+    hidden: SkipJsonSchema[Plain | None] = None
+class Triage(pydantic.BaseModel):
+    colour: Scored[Colour]
+    urgent: Scored[bool] | None
+    reasons: list[Quote]
 USER = User(name="Ann")
 """
 
@@ -73,7 +86,9 @@ RESULT_TYPES = [
             ipaddress.IPv4Address; ipaddress.IPv6Network; pydantic.HttpUrl; pydantic.SecretStr
             pydantic.PositiveInt; pydantic.JsonValue; pydantic.RootModel[list[int]]; pydantic.AwareDatetime
             Annotated[int, pydantic.Field(gt=0)]; User; Box[User]; Pair[int]; Row; Point; Custom
-            Iterator[User]; AsyncIterator[int]; list[Literal["a", "b"]]; type[int]; list[object]
+            Iterator[User]; AsyncIterator[int]; list[Literal["a", "b"]]; type[int]; list[object]; Key; Keyed
+            Scored[bool]; Scored[Literal["a", "b"]] | None; Scored[list[Colour]]; Scored[Colour | None]
+            Triage; Triage | None; Box[Triage]; Quote; list[Quote]; Quote | None; Iterator[Quote]
         """.strip()
         .replace("\n", ";")
         .split(";")
@@ -92,6 +107,18 @@ RESULT_TYPES = [
     ("list[Iterable[int]]", "task-return", "result[] is "),
     ("list[Iterator[int]]", "task-return", "only after the call"),
     ("Iterator[Iterator[int]]", "task-return", "only after the call"),
+    *[
+        (f"Scored[{other}]", "task-labels", "scores no label")
+        for other in ("str", "int", "User", "list[str]")
+    ],
+    ("Box[Scored[str]]", "task-labels", "scores no label"),
+    *[
+        (several, "task-return", "inside a collection")
+        for several in ("list[Scored[bool]]", "Scored[bool] | str", "Iterator[Triage]", "Triage | User")
+    ],
+    ("tuple[Triage, dict[str, Triage]]", "task-return", "inside a collection"),
+    ("Old", "task-schema", "result is "),
+    ("list[Old]", "task-schema", "result[] is "),
     ("Empty", "task-labels", "has no members"),
     ("list[Empty]", "task-labels", "has no members"),
     *[
@@ -109,6 +136,7 @@ RESULT_TYPES = [
             "Collection[int]": "result",
             "Awaitable[int]": "result",
             "Task[int]": "result",
+            "Annotated[Plain, pydantic.Field(description='x')]": "result",
             "int | Plain": "result",
             "dict[str, Plain]": "result[]",
             "tuple[int, Plain]": "result[]",
@@ -149,7 +177,10 @@ PARAMETERS = "user: User, row: Row, by_name: dict[str, User], point: Point"
 CALL = 'f.task(USER, {"user": USER}, {"ann": USER}, Point(1))'
 # The lines of a function's body, for each way in which a row can be used.
 USES = [
-    *[(f"@task\ndef f(x: T, y: T) -> {row[0].strip()}: ...\nf.task(1, 1)", *row[1:]) for row in RESULT_TYPES],
+    *[
+        (f"@task\ndef f(x: T, y: T) -> {row[0].strip()}: ...\nf.task('a', 'b')", *row[1:])
+        for row in RESULT_TYPES
+    ],
     *[(f"@task\ndef f({PARAMETERS}) -> str:\n    {row[0]!r}\n{CALL}", *row[1:]) for row in PLACEHOLDERS],
     *[
         (f"@task(instructions={r[0]!r})\ndef f({PARAMETERS}) -> str: ...\n{CALL}", *r[1:])
@@ -178,6 +209,7 @@ def judged(tmp_path_factory, shared_cache):
     del sys.modules["agreement"]
 
 
+@pytest.mark.filterwarnings("ignore:Mixing V1 models")
 @pytest.mark.parametrize("index", range(len(USES)), ids=[" ".join(use[0].split()) for use in USES])
 def test_the_plugin_and_the_runtime_agree(index, judged):
     (_, code, *words), (use, messages) = USES[index], judged[index]
@@ -188,4 +220,5 @@ def test_the_plugin_and_the_runtime_agree(index, judged):
         with pytest.raises((TaskDefinitionError, ValueError)) as refusal:
             use()
         assert words[0] in str(refusal.value)
-        assert [(message.code, words[0] in message.text) for message in messages] == [(code, True)]
+        assert [message.code for message in messages] == [code]
+        assert words[0] in messages[0].text

@@ -62,7 +62,7 @@ EDITS = [
 ]
 
 
-@pytest.mark.parametrize("mode", ["warm", "parallel", "daemon"])
+@pytest.mark.parametrize("mode", ["warm", "daemon", pytest.param("parallel", marks=pytest.mark.slow)])
 def test_each_edit_changes_the_verdict(mode, tmp_path):
     configure(tmp_path)
     for name, text in FILES.items():

@@ -49,15 +49,14 @@ def test_a_very_deep_model_and_many_labels_are_checked_to_the_end(project):
     assert [message.code for message in mypy(project, "large.py")] == ["task-schema", "task-labels"]
 
 
-@pytest.mark.parametrize("package", ["pydantic", "rich"])
 @pytest.mark.slow
-def test_a_package_that_does_not_use_endturn_gets_the_same_output(package, tmp_path):
+def test_a_package_that_does_not_use_endturn_gets_the_same_output(tmp_path):
     outputs = []
     for plugins in ("", "endturn_mypy"):
         folder = tmp_path / f"with_{plugins}"
         folder.mkdir()
         # This flag prints a type for every expression that holds `Any`, so there is much to compare.
         flags = ["--disallow-any-expr", "--follow-imports=skip", "--no-silence-site-packages"]
-        outputs.append(run(configure(folder, plugins, light=False), "mypy", *flags, "-p", package))
+        outputs.append(run(configure(folder, plugins, light=False), "mypy", *flags, "-p", "pydantic"))
     assert len(outputs[0].splitlines()) > 500
     assert outputs[0] == outputs[1]

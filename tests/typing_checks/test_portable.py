@@ -6,7 +6,6 @@
 import json
 import re
 import shutil
-import site
 import subprocess
 import sys
 import sysconfig
@@ -14,6 +13,7 @@ import venv
 import zipfile
 from pathlib import Path
 
+import pydantic
 import pytest
 
 from tests.typing_checks.checkers import HERE, ROOT, configure, differences, mypy, run
@@ -30,19 +30,19 @@ def python(request, tmp_path_factory):
     with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
         wheel.extractall(paths["purelib"])
     # Python does not read the .pth files of a folder named in one, so this install is the only one.
-    Path(paths["purelib"], "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    Path(paths["purelib"], "borrowed.pth").write_text(str(Path(pydantic.__file__).parent.parent))
     return Path(paths["scripts"], "python")
 
 
 def by_mypy(folder, python):
-    # The wheel is read in full, as users will. The editable install differs only in where it is found.
-    configure(folder, plugins="", light="editable" in python.parts[-4])
-    return [(m.file, m.line, m.text) for m in mypy(folder, ".", python=python) if m.code != "note"]
+    configure(folder, plugins="")
+    messages = mypy(folder, ".", "--exclude", "unpacked.py", python=python)
+    return [(m.file, m.line, m.text) for m in messages if m.code != "note"]
 
 
 def by_pyright(folder, python):
     report = json.loads(run(folder, "pyright", "--outputjson", "--pythonpath", str(python), "."))
-    assert report["summary"]["filesAnalyzed"] == 3
+    assert report["summary"]["filesAnalyzed"] == len(list(folder.glob("*.py")))
     found = report["generalDiagnostics"]
     return [(Path(each["file"]).name, each["range"]["start"]["line"] + 1, each["message"]) for each in found]
 

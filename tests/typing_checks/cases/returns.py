@@ -5,6 +5,7 @@ from not_installed import Unknown  # type: ignore[import-not-found]
 
 import endturn as e
 from endturn import Task, task
+from endturn.results.quote import Quote
 
 T = TypeVar("T")
 Json: TypeAlias = Any
@@ -61,3 +62,13 @@ def passed_in(target: type[T], unknown: Any, some: type[object]) -> T:
     Task("x", some)
     Task("x", Unknown)
     return e.cast("x", target)
+
+@task
+def no_text(n: int) -> list[Quote]: ...  # E: task-return takes no text to quote
+@task
+async def nothing_at_all() -> Quote | None: ...  # E: task-return takes no text to quote
+@task
+def from_text(text: str | None, n: int) -> Quote: ...
+@task
+def from_a_body(n: int) -> Quote:
+    e.ask(text=str(n))

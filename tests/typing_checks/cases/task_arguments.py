@@ -103,3 +103,16 @@ def graphs(names: list[str], some: AnyTaskFunction[[str], int], flag: bool) -> N
     row.task({"title": s})  # E: arg-type
     row.task({"title": n, "count": 1})  # E: arg-type
     text(s)  # E: arg-type
+
+async def maps(names: list[str], by_name: dict[str, str]) -> None:
+    s, n = text.task(), number.task()
+    assert_type(text.map([s, "x"]), list[str])
+    join.map([[s, "x"], texts.task()], note=s)
+    two.imap(names, n)
+    await number.map(text.task(name) for name in names)
+
+    text.map([n])  # E: arg-type
+    two.map(names, s)  # E: arg-type
+    text.map("one")  # E: arg-type map takes many rows, not one "str"
+    text.imap(names[0])  # E: arg-type map takes many rows
+    await number.map(by_name)  # E: arg-type not one "dict"

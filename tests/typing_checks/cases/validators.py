@@ -16,8 +16,12 @@ async def later(n: int) -> int:
     return n
 def same(value: T) -> T:
     return value
-def widely(value: object) -> bool:
-    return True
+def widely(value: object) -> int:
+    return 1
+def is_even(n: float) -> bool:
+    return n % 2 == 0
+async def is_even_later(n: int) -> bool:
+    return n % 2 == 0
 def text(value: str) -> str:
     return value
 def texts(value: list[str]) -> list[str]:
@@ -71,7 +75,11 @@ async def calls(names: list[str], maybe: Callable[[int], int] | None, anything: 
     e.classify("x", names, multi_label=True, result_validator=texts)
     e.extract("x", str, result_validator=texts)
     e.summarize("x", result_validator=text)
+    Task("x", bool, result_validator=is_even)
 
+    Task("x", int, result_validator=is_even)  # E: task-validator but it returns "bool"
+    Task("x", float, result_validator=lambda n: n > 0)  # E: task-validator but it returns "bool"
+    Task("x", int, result_validator=is_even_later)  # E: task-validator but it returns "bool"
     Task("x", result_validator=positive)  # E: task-validator "str"
     Task("x", int, result_validator=text)  # E: task-validator "int"
     Task("x", kind, result_validator=text)  # E: task-validator "int"

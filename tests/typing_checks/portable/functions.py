@@ -3,7 +3,7 @@
 import asyncio
 import functools
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator
-from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar, assert_type
+from typing import Any, Literal, ParamSpec, Protocol, TypeAlias, TypeVar, assert_type
 
 from pydantic import BaseModel
 
@@ -47,6 +47,7 @@ def calls(rows: list[str]) -> None:
     assert_type(pick.task(pick.task("x").ref).ref, Team)
     assert_type(pick.map(rows), list[Team])
     assert_type(pick.map((row for row in rows), limit=1), list[Team])
+    assert_type(pick.map([pick.task("x"), "y"]), list[Team])
     assert_type(pick.imap(rows), Generator[Task[Team], None, None])
     assert_type(pick.stream("x"), Generator[Event, None, None])
     assert_type(pick.preview("x"), Preview)
@@ -171,9 +172,28 @@ class Desk:
     def static(text: str) -> Team:
         ask()
 
+    @staticmethod
+    @task
+    def describe(anything: object, limit: int = 3) -> str:
+        ask()
+
+    @task
+    def loose(self, data: Any) -> dict[str, Any]:
+        ask()
+
 
 class NightDesk(Desk):
-    pass
+    @task
+    def route(self, text: str) -> Team:
+        ask()
+
+
+class Router(Protocol):
+    def route(self, text: str) -> Team: ...
+    async def count(self, text: str) -> int | None: ...
+
+
+router: Router = Desk()
 
 
 async def methods(desk: Desk, rows: list[str]) -> None:
@@ -188,6 +208,8 @@ async def methods(desk: Desk, rows: list[str]) -> None:
     assert_type(desk.names("x"), AsyncItems[str])
     assert_type(desk.static("x"), Team)
     assert_type(Desk.static.map(rows), list[Team])
+    assert_type(desk.describe("x"), str)
+    assert_type(desk.loose(1), dict[str, Any])
 
 
 @task
