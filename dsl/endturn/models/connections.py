@@ -7,7 +7,7 @@ import atexit
 import os
 import threading
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
@@ -17,7 +17,7 @@ from pydantic_ai.exceptions import ModelConnectionError
 from pydantic_ai.models import Model
 
 from endturn.errors import SetupError
-from endturn.sync import ProcessLock, clean_up_on, is_background, unblocked_loop
+from endturn.sync import PerProcess, ProcessLock, clean_up_on, is_background, unblocked_loop
 
 T = TypeVar("T")
 
@@ -32,7 +32,8 @@ class LoopClients:
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self.named: dict[object, Model] = {}
+        self.named: dict[str, tuple[Sequence[str], list[str | None], Model]] = {}
+        """By name: the environment variables that a model was made from, their values, and the model."""
         self.closers: list[Callable[[], Awaitable[object]]] = []
         self.entered: WeakValueDictionary[int, Model] = WeakValueDictionary()
         self.watch = self._until_shutdown()
@@ -42,7 +43,7 @@ class LoopClients:
         try:
             yield
         finally:
-            if _clients_by_loop.pop(self._loop, None):
+            if _clients_by_loop.get().pop(self._loop, None):
                 await self.close()
 
     async def close(self) -> None:
@@ -60,16 +61,17 @@ class LoopClients:
             await model.__aenter__()
 
 
-_clients_by_loop: dict[asyncio.AbstractEventLoop, LoopClients] = {}
+_clients_by_loop: PerProcess[dict[asyncio.AbstractEventLoop, LoopClients]] = PerProcess(dict)
 
 
 async def loop_clients() -> LoopClients:
-    loop = asyncio.get_running_loop()
-    if (found := _clients_by_loop.get(loop)) is None:
-        found = _clients_by_loop[loop] = LoopClients()
+    """The clients of the running loop."""
+    loop, by_loop = asyncio.get_running_loop(), _clients_by_loop.get()
+    if (found := by_loop.get(loop)) is None:
+        found = by_loop[loop] = LoopClients()
         await anext(found.watch)
-        for other in list(_clients_by_loop):
-            if other.is_closed() and (left := _clients_by_loop.pop(other, None)):
+        for other in list(by_loop):
+            if other.is_closed() and (left := by_loop.pop(other, None)):
                 await left.close()
     return found
 
@@ -77,8 +79,9 @@ async def loop_clients() -> LoopClients:
 @atexit.register
 def _close_at_exit() -> None:
     """Or aiohttp prints a warning for each session that is still open."""
-    while _clients_by_loop:
-        loop, left = _clients_by_loop.popitem()
+    by_loop = _clients_by_loop.get()
+    while by_loop:
+        loop, left = by_loop.popitem()
         if loop.is_running():
             clean_up_on(loop, left.close)
         elif loop.is_closed():
@@ -102,7 +105,7 @@ class LoopAffinity:
     def _is_idle(self) -> bool:
         return self._loop is None or not (self._loop.is_running() or is_background(self._loop))
 
-    async def _settle(self, here: asyncio.AbstractEventLoop) -> asyncio.AbstractEventLoop:
+    async def _choose_loop(self, here: asyncio.AbstractEventLoop) -> asyncio.AbstractEventLoop:
         # An ending loop pauses between its last steps, one of which closes the client. Let it finish.
         deadline = time.monotonic() + _SECONDS_TO_END
         while self._loop and self._is_idle() and not self._loop.is_closed() and time.monotonic() < deadline:
@@ -120,10 +123,10 @@ class LoopAffinity:
                 "Create it in the child process, or give the model by name."
             )
         here = asyncio.get_running_loop()
-        home = here if self._loop is here else await self._settle(here)
+        home = here if self._loop is here else await self._choose_loop(here)
         started = False
 
-        async def at_home() -> T:
+        async def on_own_loop() -> T:
             nonlocal started
             started = True
             await (await loop_clients()).enter(model)
@@ -136,13 +139,13 @@ class LoopAffinity:
                 raise ModelConnectionError(model.model_name, _LOOP_ENDED) from error
 
         if home is here:
-            return await at_home()
+            return await on_own_loop()
         if is_background(home):
-            return await on_loop(home, at_home())
+            return await on_loop(home, on_own_loop())
 
         self._shared = True
         deadline = time.monotonic() + _SECONDS_TO_ANSWER
-        answer = on_loop(home, at_home())
+        answer = on_loop(home, on_own_loop())
         try:
             while not answer.done() and home.is_running():
                 if not started and time.monotonic() > deadline:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model
@@ -15,6 +15,9 @@ from pydantic_ai.models.wrapper import WrapperModel
 from endturn.models.connections import LoopAffinity
 from endturn.models.endpoint import Endpoint, endpoint_of
 from endturn.usage import price_of
+
+if TYPE_CHECKING:
+    from endturn.models.compiled.sender import CompiledSender
 
 Mode = Literal["tool", "native", "prompted"]
 
@@ -36,6 +39,8 @@ class ModelInfo:
     """Whether it is a `FallbackModel`, or wraps one."""
     is_remote: bool
     priced: bool | None = None
+    compiled: CompiledSender | None = None
+    """Set for a Chat Completions model that was given by name."""
 
 
 _known: dict[int, ModelInfo] = {}

@@ -3,24 +3,33 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from functools import cache
 from importlib.util import find_spec
-from typing import Any
 
-from pydantic_ai.exceptions import UserError
-from pydantic_ai.models import Model, infer_model
-from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
+from pydantic_ai.models import Model
 
 from endturn.errors import SetupError
 from endturn.models import overrides
-from endturn.models.connections import LoopClients, loop_clients
-from endturn.models.info import model_info
-from endturn.models.schema_cache import remember_rewrites
+from endturn.models.clients import connect
+from endturn.models.connections import loop_clients
 from endturn.sync import ProcessLock, in_thread
-from endturn.text import one_line
 
 _LOCAL_PACKAGES = ("onnxruntime", "onnx", "llguidance", "tokenizers", "huggingface_hub", "filelock")
+_OTHER_VARIABLES = {
+    "ANTHROPIC": ("ANTHROPIC_AUTH_TOKEN",),
+    "AZURE": ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT", "OPENAI_API_VERSION"),
+    "BEDROCK": (
+        "AWS_ACCESS_KEY_ID",
+        "AWS_SESSION_TOKEN",
+        "AWS_BEARER_TOKEN_BEDROCK",
+        "AWS_PROFILE",
+        "AWS_REGION",
+    ),
+    "GATEWAY": ("PYDANTIC_AI_GATEWAY_API_KEY", "PYDANTIC_AI_GATEWAY_BASE_URL"),
+    "GOOGLE": ("GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"),
+}
 _notice_lock = ProcessLock()
 
 
@@ -40,42 +49,22 @@ async def _resolve(choice: overrides.ModelChoice) -> Model:
     if provider == "local":
         return _embedded(rest)
 
+    clients = await loop_clients()
+    variables, values, model = clients.named.get(name, ((), [], None))
     # A key that the user corrects, in a notebook say, must take effect.
-    prefix = provider.partition("-")[0].upper()
-    key = name, os.environ.get(f"{prefix}_API_KEY"), os.environ.get(f"{prefix}_BASE_URL")
-    here = await loop_clients()
-    if (model := here.named.get(key)) is None:
-        model = here.named[key] = _connect(name, here)
-        remember_rewrites(model)
-        info = model_info(model)
-        info.home = None  # it is this loop's own
-        if info.sdk_retries and model.provider:
-            model.provider.client.max_retries, info.sdk_retries = 0, None
-        await here.enter(model)
+    if model is None or values != [os.environ.get(variable) for variable in variables]:
+        model = connect(name, clients)
+        variables = _variables(name, model)
+        clients.named[name] = variables, [os.environ.get(variable) for variable in variables], model
+        await clients.enter(model)
     return model
 
 
-def _connect(name: str, here: LoopClients) -> Model:
-    def with_faster_transport(provider: str) -> Provider[Any]:
-        provider_class: Any = infer_provider_class(provider)
-        client = __import__(sdk).DefaultAioHttpClient()
-        here.closers.append(client.aclose)
-        made: Provider[Any] = provider_class(http_client=client)
-        return made
-
-    sdk = name.partition(":")[0].removesuffix("-chat").removesuffix("-responses")
-    faster = sdk in ("openai", "anthropic") and find_spec("aiohttp")
-    try:
-        return infer_model(name, with_faster_transport if faster else infer_provider)
-    except ImportError as error:
-        extra = sdk.partition("-")[0]
-        if extra in ("openai", "anthropic", "google"):
-            raise SetupError(f"The model {name!r} needs endturn's `{extra}` extra. Install it.") from None
-        raise SetupError(f"The model {name!r} needs a package: {one_line(str(error), 300)}") from None
-    except UserError as error:
-        said = one_line(str(error), 400).rstrip(".")
-        hint = "" if ":" in name else ' Write "provider:model", or "local" for the embedded model.'
-        raise SetupError(f"The model {name!r} cannot be used: {said}.{hint}") from None
+def _variables(name: str, model: Model) -> tuple[str, ...]:
+    """The environment variables from which a model's provider takes its key and address."""
+    prefix = re.split("[-/:]", name)[0].upper()
+    keys = model.provider.credential_env_vars if model.provider else ()
+    return tuple({f"{prefix}_API_KEY", f"{prefix}_BASE_URL", *keys, *_OTHER_VARIABLES.get(prefix, ())})
 
 
 def _has_local_extra() -> bool:
@@ -100,7 +89,7 @@ def _default_model() -> Model:
 def _announced_default() -> Model:
     if not _has_local_extra():
         raise SetupError(
-            'No model is chosen. Set ENDTURN_MODEL or model= to a name such as "openai:gpt-5", '
+            'No model is chosen. Set ENDTURN_MODEL or model= to a name such as "openai:gpt-6.1-sol", '
             "or install endturn's `local` extra to use the embedded model with no key."
         )
     from endturn.local import DEFAULT_MODEL, download_size

@@ -14,14 +14,19 @@ from endturn.models.rate_limit import Throttle
 from endturn.models.request import Request, Transport
 from endturn.models.transports.accounting import AccountingTransport
 from endturn.models.transports.affinity import AffinityTransport
+from endturn.models.transports.background import BackgroundTransport
+from endturn.models.transports.compiled import CompiledTransport
 from endturn.models.transports.deadline import DeadlineTransport
 from endturn.models.transports.fallback import FallbackTransport
+from endturn.models.transports.history import HistoryTransport
 from endturn.models.transports.malformed import MalformedReplyTransport
 from endturn.models.transports.masking import MaskingTransport
 from endturn.models.transports.pace import PaceTransport
+from endturn.models.transports.prompt_cache import PromptCacheTransport
 from endturn.models.transports.provider import ProviderTransport
 from endturn.models.transports.rate_limit import RateLimitTransport
 from endturn.models.transports.retry import RetryTransport
+from endturn.models.transports.strict_mode import StrictModeTransport
 from endturn.usage import Usage
 
 # A request passes these from first to last, and then reaches the provider.
@@ -35,6 +40,11 @@ _WRAPPERS = (
     MaskingTransport,
     DeadlineTransport,
     AffinityTransport,
+    CompiledTransport,
+    BackgroundTransport,
+    HistoryTransport,
+    StrictModeTransport,
+    PromptCacheTransport,
 )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from endturn.models.info import model_info
 from endturn.models.request import Request, Transport
@@ -33,6 +33,11 @@ def max_retries(request: Request) -> int:
         if isinstance(retries, int):
             return retries
     return _RETRIES
+
+
+def shared_wait(request: Request) -> AbstractContextManager[None]:
+    """A wait that the rows of a map share, which is no row's fault. A lone call's `timeout` runs on."""
+    return clock_stopped(request.timeout if request.slots else None)
 
 
 @contextmanager

@@ -19,8 +19,10 @@ class DeadlineTransport(WrapperTransport):
     """Ends a request to a server after 20 minutes, unless its settings allow it another time."""
 
     async def send(self, request: Request) -> ModelResponse:
-        if not model_info(request.model).is_remote or setting(request, "request_timeout") is not None:
-            return await self.inner.send(request)  # pydantic-ai enforces that setting
+        # pydantic-ai enforces the first of these, and the second is for requests that take very long.
+        has_own = setting(request, "request_timeout") is not None or setting(request, "openai_background")
+        if has_own or not model_info(request.model).is_remote:
+            return await self.inner.send(request)
         seconds: float = _SECONDS
         if isinstance(allowed := setting(request, "timeout"), int | float):
             seconds = max(seconds, allowed)

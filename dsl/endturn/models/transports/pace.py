@@ -8,7 +8,7 @@ from pydantic_ai.messages import ModelResponse
 
 from endturn.models.info import model_info
 from endturn.models.request import Request
-from endturn.models.transports.base import WrapperTransport, clock_stopped, max_retries
+from endturn.models.transports.base import WrapperTransport, max_retries, shared_wait
 
 _LONGEST_PAUSE_OF_ROW = 900
 _LONGEST_PAUSE_OF_CALL = 60
@@ -29,7 +29,7 @@ class PaceTransport(WrapperTransport):
         if slots is None:
             return await self._send_in_turn(request)
         if slots.locked():
-            with clock_stopped(request.timeout):
+            with shared_wait(request):
                 await slots.acquire()
         else:
             await slots.acquire()
@@ -41,7 +41,7 @@ class PaceTransport(WrapperTransport):
     async def _send_in_turn(self, request: Request) -> ModelResponse:
         endpoint = model_info(request.model).endpoint
         if endpoint.is_slowed():
-            with clock_stopped(request.slots and request.timeout):
+            with shared_wait(request):
                 await endpoint.start(longest_pause(request))
         sent_at = time.monotonic()
         response = await self.inner.send(request)

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 from pydantic_ai import direct
-from pydantic_ai.messages import ModelResponse, PartStartEvent
+from pydantic_ai.exceptions import ModelConnectionError
+from pydantic_ai.messages import ModelResponse, ModelResponseStreamEvent, PartDeltaEvent, PartStartEvent
 from pydantic_ai.settings import ModelSettings
 
+from endturn.errors import EndTurnError, LimitExceeded
+from endturn.limits import MAX_CHARACTERS
 from endturn.models.info import model_info
-from endturn.models.request import Request
+from endturn.models.request import Listener, Request
 from endturn.models.tracing import model_instrumentation
 from endturn.models.transports.base import setting
 
@@ -16,29 +21,56 @@ class ProviderTransport:
     """The innermost transport. It makes exactly one request, streamed if there is a listener."""
 
     async def send(self, request: Request) -> ModelResponse:
-        model, listener = request.model, request.listener
-        if listener and model_info(model).streams:
-            async with direct.model_request_stream(
-                model,
-                request.messages,
-                model_settings=_settings(request),
-                model_request_parameters=request.parameters,
-                instrument=model_instrumentation(),
-            ) as stream:
-                async for event in stream:
-                    await listener.on_event(event)
-                return stream.get()
-        response = await direct.model_request(
-            model,
-            request.messages,
-            model_settings=_settings(request),
-            model_request_parameters=request.parameters,
-            instrument=model_instrumentation(),
-        )
-        if listener:
-            for index, part in enumerate(response.parts):
-                await listener.on_event(PartStartEvent(index=index, part=part))
-        return response
+        try:
+            if request.listener and model_info(request.model).streams:
+                return await _streamed(request, request.listener)
+            return await _whole(request)
+        except ModelConnectionError as error:
+            if (ours := _our_cause(error)) is None:
+                raise
+        raise ours
+
+
+async def _whole(request: Request) -> ModelResponse:
+    response = await direct.model_request(
+        request.model,
+        request.messages,
+        model_settings=_settings(request),
+        model_request_parameters=request.parameters,
+        instrument=model_instrumentation(),
+    )
+    if request.listener:
+        for index, part in enumerate(response.parts):
+            await request.listener.on_event(PartStartEvent(index=index, part=part))
+    return response
+
+
+async def _streamed(request: Request, listener: Listener) -> ModelResponse:
+    settings = _settings(request)
+    if request.model.system == "anthropic" and setting(request, "anthropic_eager_input_streaming") is None:
+        # Or Claude holds back each argument of a call until it is whole.
+        settings = cast(ModelSettings, {**(settings or {}), "anthropic_eager_input_streaming": True})
+    size = 0
+    async with direct.model_request_stream(
+        request.model,
+        request.messages,
+        model_settings=settings,
+        model_request_parameters=request.parameters,
+        instrument=model_instrumentation(),
+    ) as stream:
+        async for event in stream:
+            size += _characters(event)
+            if size > MAX_CHARACTERS:
+                raise LimitExceeded(f"the reply is longer than {MAX_CHARACTERS:,} characters")
+            await listener.on_event(event)
+        return stream.get()
+
+
+def _characters(event: ModelResponseStreamEvent) -> int:
+    if not isinstance(event, PartDeltaEvent):
+        return 0
+    text = getattr(event.delta, "args_delta", None) or getattr(event.delta, "content_delta", None)
+    return len(text) if isinstance(text, str) else 0
 
 
 def _settings(request: Request) -> ModelSettings | None:
@@ -46,3 +78,10 @@ def _settings(request: Request) -> ModelSettings | None:
     if model_info(request.model).sdk_retries or setting(request, "max_retries"):
         return {**(request.settings or {}), "max_retries": 0}
     return request.settings
+
+
+def _our_cause(error: BaseException | None) -> EndTurnError | None:
+    """An SDK reports whatever `HttpTransport` raises as a failed connection."""
+    while error is not None and not isinstance(error, EndTurnError):
+        error = error.__cause__
+    return error

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pydantic_ai.messages import ModelResponse
 
 from endturn.models.request import Request
-from endturn.models.transports.base import WrapperTransport, clock_stopped
+from endturn.models.transports.base import WrapperTransport, shared_wait
 
 _CHARACTERS_OF_OTHER_PART = 200
 
@@ -18,7 +18,7 @@ class RateLimitTransport(WrapperTransport):
             return await self.inner.send(request)
         schedule = request.rate_limit.schedule
         characters = _characters(request) if request.rate_limit.tokens_per_minute else 0
-        with clock_stopped(request.slots and request.timeout):
+        with shared_wait(request):
             charged = await schedule.start(characters)
         response = await self.inner.send(request)
         schedule.finish(characters, charged, response.usage.total_tokens)
