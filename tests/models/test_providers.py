@@ -26,7 +26,7 @@ from tests.models.sending import in_loop, json_mode, prompt, request_for, tool_m
 from tests.models.test_errors import Listener
 
 ROOT = Path(__file__).parents[2]
-CLAUDE, GEMINI = "anthropic:claude-sonnet-5-5", "google:gemini-3.5-flash"
+CLAUDE, GEMINI = "anthropic:claude-sonnet-5-5", "google:gemini-3.8-flash"
 SHORT = {"max_tokens": 2000}  # or pydantic-ai streams from Anthropic
 CLAUDE_REPLY = {
     "id": "msg",
@@ -43,7 +43,7 @@ def gemini_reply(**candidate):
     content = {"role": "model", "parts": [{"text": "Hello."}]}
     return {
         "candidates": [candidate or {"content": content, "finishReason": "STOP"}],
-        "modelVersion": "gemini-3.5-flash",
+        "modelVersion": "gemini-3.8-flash",
         "usageMetadata": {"promptTokenCount": 10, "candidatesTokenCount": 5, "totalTokenCount": 15},
     }
 
@@ -268,5 +268,5 @@ def test_no_model_that_we_name_is_deprecated():
     )
     assert names
     for provider, name in sorted(names):
-        assert f"{provider}:{name}" in known_model_names()
+        assert f"{provider}:{name}" in known_model_names()  # which leaves out those that are retired
         assert not infer_provider_class(provider).model_profile(name).get("deprecation"), name

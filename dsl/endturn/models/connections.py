@@ -54,6 +54,12 @@ class LoopClients:
             with suppress(RuntimeError):  # the loop was closed without notice
                 await close()
 
+    async def abandon(self) -> None:
+        """Cancel the work that is still running and then close, so that none of it fails aloud."""
+        for task in asyncio.all_tasks() - {asyncio.current_task()}:
+            task.cancel()
+        await self.close()
+
     async def enter(self, model: Model) -> None:
         """Entering renews a client that was closed along with an earlier loop."""
         if id(model) not in self.entered:
@@ -83,7 +89,7 @@ def _close_at_exit() -> None:
     while by_loop:
         loop, left = by_loop.popitem()
         if loop.is_running():
-            clean_up_on(loop, left.close)
+            clean_up_on(loop, left.abandon)
         elif loop.is_closed():
             asyncio.run(left.close())
         else:
