@@ -1,7 +1,8 @@
 import json
 import os
+import re
 from enum import Enum, IntEnum, auto
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import pytest
 from annotated_types import MinLen
@@ -67,7 +68,8 @@ def ask(result_type, answer, **options):
 )
 def test_an_answer_gives_its_label(result_type, answer, expected):
     result = ask(result_type, answer)
-    assert (result, type(result)) == (expected, type(expected))
+    assert result == expected
+    assert type(result) is type(expected)
 
 
 @pytest.mark.parametrize(
@@ -118,6 +120,43 @@ def test_a_data_frames_column_gives_labels():
 
     assert ask(pandas.Series(["a", "b", "a"]).unique(), 1) == ask(polars.Series(["a", "b"]), 1) == "b"
     assert ask(pandas.Series([5, 1]).unique(), 1) == 1
+
+
+def test_a_column_may_repeat_labels_and_have_missing_cells():
+    import pandas
+    import polars
+    import pyarrow
+
+    for make in (pandas.Series, polars.Series, pyarrow.array):
+        assert repr(Labels(make(["b", "a", None, "b"])).labels) == "('b', 'a')"
+        assert repr(Labels(make([2, 1, 2])).labels) == "(2, 1)"
+    assert ask(pandas.Series(["b", "a", "b"], dtype="category"), 1) == "a"
+
+
+def test_a_generic_alias_is_seen_through():
+    T = TypeVar("T")
+    Many = TypeAliasType("Many", list[T], type_params=(T,))
+    Maybe = TypeAliasType("Maybe", T | None, type_params=(T,))
+    assert is_classifier(Many[Side])
+    assert ask(Many[Side], [1]) == ["right"]
+    assert ask(Maybe[Many[Side]], None) is None
+    assert ask(Many[Many[int]], [[1]]) == [[1]]
+
+
+def test_member_docstrings_are_found_in_a_notebook(tmp_path):
+    code = """
+        from IPython.core.interactiveshell import InteractiveShell
+
+        shell = InteractiveShell.instance()
+        cell = 'class Team(Enum):\\n    BILLING = 1\\n    "%s"\\n    OTHER = 2\\n'
+        show = "for each in Team, tuple[Team]: print(Task('Go.', each).get_result_type_str())"
+        shell.run_cell("from enum import Enum; from endturn import Task", store_history=True)
+        for text in ("Money.", "Invoices.", "Money."):
+            shell.run_cell(cell % text, store_history=True)
+            shell.run_cell(show, store_history=True)
+    """
+    shown = python(code, env={**os.environ, "IPYTHONDIR": str(tmp_path)}).stdout
+    assert re.findall(r"BILLING: (\w+)", shown) == ["Money"] * 2 + ["Invoices"] * 2 + ["Money"] * 2
 
 
 def test_the_value_that_the_legend_shows_is_accepted():

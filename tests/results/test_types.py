@@ -1,5 +1,6 @@
 import json
 import socket
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date
@@ -8,11 +9,13 @@ from enum import Enum, auto
 from typing import Any, Generic, NamedTuple, NotRequired, TypedDict, TypeVar
 
 import pytest
+import typing_extensions
 from pydantic import BaseModel, ConfigDict, Field
-from typing_extensions import TypeAliasType
+from typing_extensions import ReadOnly, TypeAliasType
 
 from endturn import InvalidResult, Task, TaskDefinitionError
-from tests.fakes import Fake, answering, raw
+from endturn.results.compiler import compile_result
+from tests.fakes import Fake, answering, python, raw
 
 T = TypeVar("T")
 
@@ -110,7 +113,8 @@ CASES = [
 @pytest.mark.parametrize(("result_type", "answer", "expected"), CASES)
 def test_a_json_answer_becomes_the_python_value(result_type, answer, expected, tools):
     result = Task("Do it.", result_type, model=answering(answer), retries=0, tools=tools).run()
-    assert (result, type(result)) == (expected, type(expected))
+    assert result == expected
+    assert type(result) is type(expected)
 
 
 @pytest.mark.parametrize(
@@ -154,9 +158,42 @@ def test_an_unusable_type_is_refused_with_its_path(result_type, says):
 
 
 def test_a_type_is_compiled_once():
-    model = answering({"x": 1, "y": 2})
-    tasks = [Task("Do it.", Point, model=model) for _ in range(2)]
-    assert tasks[0]._type is tasks[1]._type
+    assert compile_result(list[Tree]) is compile_result(list[Tree])
+
+
+def test_a_rebuilt_model_is_compiled_again():
+    class Note(BaseModel):
+        text: str
+
+    for result_type in (Note, list[Note]):
+        Task("Do it.", result_type)
+    Note.model_fields["text"].description = "In French"
+    Note.model_rebuild(force=True)
+    for result_type in (Note, list[Note]):
+        assert "In French" in Task("Do it.", result_type).get_result_type_str()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("base", [TypedDict, typing_extensions.TypedDict], ids=["typing", "extensions"])
+def test_a_typed_dict_is_left_as_it_was_and_may_have_read_only_keys(base):
+    class Row(base):
+        id: ReadOnly[int]
+        note: ReadOnly[NotRequired[str]]
+
+    before = dict(vars(Row))
+    assert Task("Do it.", Row, model=answering({"id": 1}), result_validator=dict).run() == {"id": 1}
+    assert vars(Row) == before
+
+
+def test_a_recursive_generic_alias_is_a_result_type():
+    code = """
+        from endturn.results.compiler import compile_result
+        type Nested[T] = T | list[Nested[T]]
+        print(compile_result(Nested[int]).decode([1, ["2"]]))
+    """
+    if sys.version_info < (3, 12):
+        pytest.skip("needs the type statement")
+    assert python(code).stdout == "[1, [2]]\n"
 
 
 def test_a_dict_is_not_sent_as_a_strict_schema(server):

@@ -69,7 +69,7 @@ class _Checker:
                 lambda value, check: value if owner in type(value).__mro__ else check(value), inner
             )
         if self._is_validated or node["type"] != "function-after" or declared["type"] in CLASSES:
-            return inner  # type: ignore[no-any-return]
+            return inner
 
         def test(value: object, *info: object) -> object:
             if type(value) is not owner:

@@ -10,6 +10,8 @@ Node: TypeAlias = Mapping[str, Any]
 """A core schema, or a field in one."""
 
 RECORDS = ("model-fields", "typed-dict", "dataclass-args")
+MAPPINGS = ("dict", "frozendict", "ordered-dict", "counter")
+TIMES = ("date", "datetime", "time", "timedelta")
 CLASSES = ("model", "dataclass")
 VALIDATORS = ("function-before", "function-after", "function-wrap")
 

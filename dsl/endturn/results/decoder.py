@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from decimal import Decimal
 from functools import cached_property
@@ -13,10 +14,10 @@ from pydantic_core import PydanticSerializationError, SchemaValidator, core_sche
 
 from endturn.results import core_schemas
 from endturn.results.context import CallContext
-from endturn.results.core_schemas import RECORDS, Node
-from endturn.results.findings import Findings, Read, as_error
+from endturn.results.core_schemas import MAPPINGS, RECORDS, TIMES, Node
+from endturn.results.findings import Findings, Problem, Read, as_error
 from endturn.results.json_text import Number, number_text
-from endturn.results.readers import ReaderCompiler, takes_raw_input
+from endturn.results.readers import MERGED_KEYS, ReaderCompiler, takes_raw_input
 from endturn.results.record_reader import extra_behaviour
 
 
@@ -29,9 +30,12 @@ class Decoder:
         self._read = self._compiler.compile(root, {})
         self._validate_json = adapter.validator.validate_json
         nodes = core_schemas.descendants(root, core_schemas.definitions(root))
-        if self._compiler.has_rival_records or any(map(takes_raw_input, nodes)):
+        self._has_unions = any(node["type"] == "union" for node in nodes)
+        self._needs_guards = False
+        guarded: Any = self._guarded(root, {})
+        if self._needs_guards:
             # Otherwise pydantic would use each class's own validator, and not the schema given here.
-            validator = SchemaValidator(self._guarded(root, {}), _use_prebuilt=False)  # type: ignore[arg-type]
+            validator = SchemaValidator(guarded, _use_prebuilt=False)
             self._validate_json = validator.validate_json
 
     def read(self, raw: object) -> tuple[object, Findings]:
@@ -50,7 +54,7 @@ class Decoder:
             text = to_json(prepared)
         except PydanticSerializationError as error:
             raise ValueError(f"The result is not valid JSON: {error}") from None
-        token = _reply.set(_Reply(prepared))
+        token = _reply.set(_Reply(prepared, findings.overruled))
         try:
             return self._validate_json(text, context=context)
         finally:
@@ -63,29 +67,88 @@ class Decoder:
         if takes_raw_input(node):
             guard = _Guard(self._compiler.compile(node["schema"], config))
             new["schema"] = core_schema.no_info_before_validator_function(guard, new["schema"])
+            self._needs_guards = True
+        if node["type"] in MAPPINGS and _may_change(node.get("keys_schema", {"type": "any"}), config):
+            self._needs_guards = True
+            return _with_distinct_keys(new)
+        if node["type"] in TIMES and self._has_unions:
+            self._needs_guards = True
+            return _never_from_a_number(new)
         ignores_extras = node["type"] in RECORDS and extra_behaviour(node, config) == "ignore"
         if ignores_extras and self._compiler.has_rival_records:
             # The readers have taken out the keys that may be ignored. So when the right member of a union
             # fails a constraint, a smaller one cannot step in and drop the rest.
             new["extra_behavior"] = "forbid"
+            self._needs_guards = True
         return new
+
+
+def _never_from_a_number(time: Any) -> Node:
+    """In `datetime | str`, pydantic would give "2024" to the first member, whatever the readers chose."""
+    lax = SchemaValidator({"type": time["type"]})  # type: ignore[misc]
+
+    def checked(value: object) -> object:
+        if reason := _reply.get().guesses(lax).get(value):
+            raise ValueError(reason)
+        return value
+
+    return core_schema.no_info_after_validator_function(checked, time)
+
+
+def _may_change(keys: Node, config: Node) -> bool:
+    """Whether validation can turn two keys into one."""
+    changes = ("strip_whitespace", "to_lower", "to_upper")
+    return keys["type"] not in ("any", "str") or any(
+        keys.get(each, config.get(f"str_{each}")) for each in changes
+    )
+
+
+class _Key:
+    """A validated key that equals no other, so that no entry is lost before the keys are counted."""
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+
+def _with_distinct_keys(mapping: Node) -> Node:
+    def unboxed(entries: Mapping[_Key, object]) -> object:
+        distinct = {key.value: value for key, value in entries.items()}
+        if len(distinct) < len(entries):
+            raise ValueError(MERGED_KEYS)
+        make: Callable[..., object] = type(entries)
+        return make(distinct)
+
+    boxed: Any = {key: value for key, value in mapping.items() if key != "ref"}
+    boxed["keys_schema"] = core_schema.no_info_after_validator_function(_Key, mapping["keys_schema"])
+    return core_schemas.in_place_of(mapping, core_schema.no_info_after_validator_function(unboxed, boxed))
 
 
 class _Reply:
     """The scalars of a raw answer, for telling what the model wrote from what a validator made of it."""
 
-    def __init__(self, raw: object) -> None:
+    def __init__(self, raw: object, overruled: list[Problem]) -> None:
         self._raw = raw
+        self._overruled = overruled
+        self._guesses: dict[SchemaValidator, dict[object, str]] = {}
+
+    def guesses(self, validator: SchemaValidator) -> dict[object, str]:
+        """What a validator would make of the values that a member of a union may not take, and why not."""
+        if validator not in self._guesses:
+            found = self._guesses[validator] = {}
+            for problem in self._overruled:
+                with suppress(ValueError):
+                    found[validator.validate_python(problem.given)] = problem.reason
+        return self._guesses[validator]
 
     @cached_property
     def _scalars(self) -> dict[tuple[bool, object], list[object]]:
         found: dict[tuple[bool, object], list[object]] = {}
         for scalar in _scalars_in(self._raw):
-            found.setdefault((isinstance(scalar, bool), scalar), []).append(scalar)
+            found.setdefault(_identity(scalar), []).append(scalar)
         return found
 
     def may_have_written(self, value: object) -> bool:
-        return not isinstance(value, str | int | float) or (isinstance(value, bool), value) in self._scalars
+        return not isinstance(value, str | int | float) or _identity(value) in self._scalars
 
     def with_digits(self, value: object) -> object:
         """Data in which each float that the model wrote is spelt as it was written."""
@@ -95,7 +158,7 @@ class _Reply:
             return {key: self.with_digits(item) for key, item in value.items()}
         if type(value) is not float:
             return value
-        written = [each for each in self._scalars.get((False, value), ()) if isinstance(each, float)]
+        written = [each for each in self._scalars.get(_identity(value), ()) if isinstance(each, float)]
         if any(isinstance(each, Number) for each in written):
             if len({Decimal(number_text(each)) for each in written}) > 1:
                 raise ValueError("Give numbers with this many digits as strings")
@@ -104,6 +167,10 @@ class _Reply:
 
 
 _reply: ContextVar[_Reply] = ContextVar("reply")
+
+
+def _identity(scalar: object) -> tuple[bool, object]:
+    return isinstance(scalar, bool), scalar.strip() if isinstance(scalar, str) else scalar
 
 
 def _scalars_in(raw: object) -> Iterator[object]:

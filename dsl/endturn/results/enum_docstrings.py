@@ -38,15 +38,12 @@ def _sources(cls: type) -> Iterator[str]:
     if cls.__module__ != "__main__":
         return
     # IPython lists its cells in `In`. Other notebooks leave theirs with `linecache`, for tracebacks.
-    cells = ["".join(entry[2]) for entry in list(linecache.cache.values()) if _is_cell(entry)]
+    entries = [entry for entry in list(linecache.cache.values()) if len(entry) == 4]
+    cells = ["".join(lines) for _, modified, lines, _ in entries if modified is None]
     history = getattr(sys.modules["__main__"], "In", None)
     if isinstance(history, list):
         cells += history
     yield from (cell for cell in reversed(cells) if isinstance(cell, str) and f"class {cls.__name__}" in cell)
-
-
-def _is_cell(entry: tuple[object, ...]) -> bool:
-    return len(entry) == 4 and entry[1] is None  # it has lines, but no time of modification
 
 
 def _defines(node: ast.AST, cls: type[Enum]) -> bool:

@@ -13,7 +13,7 @@ from pydantic_core import PydanticSerializationError, to_json
 from endturn.text import one_line
 
 _FENCE = re.compile(r"```(?:[A-Za-z][\w-]*+[ \t\r]*+\n|json)?(.*?)```", re.DOTALL)
-_OPENING = re.compile(r'\{\s*+["}]|\[\s*+(?:[][{"\d-]|true|false|null)')
+_OPENING = re.compile(r"""\{\s*+(?:["'}]|\w++\s*+:)|\[\s*+(?:[][{"'\d-]|true|false|null)""")
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[][{}]', re.DOTALL)
 
 

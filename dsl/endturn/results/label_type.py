@@ -37,7 +37,7 @@ class LabelType(ResultType):
 
     labels: Labels
 
-    def __init__(self, annotation: object, classifier: Classifier, in_record: bool = False) -> None:
+    def __init__(self, annotation: Any, classifier: Classifier, in_record: bool = False) -> None:
         self.annotation = annotation
         self.labels = labels = _named_by_value(classifier.labels) if in_record else classifier.labels
         self.is_optional = classifier.optional

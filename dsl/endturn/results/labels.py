@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from enum import Enum
 from numbers import Number
-from typing import Any, Generic, Literal, TypeAlias, get_args, get_origin, overload
+from typing import Any, Generic, Literal, Protocol, TypeAlias, get_args, get_origin, overload
 
 from typing_extensions import TypeForm, TypeVar
 
@@ -110,8 +110,15 @@ class LabelSequence(Labels[Any]):
     _is_selection = False
 
 
+class _Column(Protocol[R_co]):
+    """A data frame's column or an array. Not all fit `Collection`, whose `in` must give a plain bool."""
+
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[R_co]: ...
+
+
 # The ways to give labels as values, for the overload tables of `Task` and the one-liners.
-OneLabel: TypeAlias = Labels[L] | Sequence[L] | Set[L] | Mapping[L, str | None]
+OneLabel: TypeAlias = Labels[L] | Sequence[L] | Set[L] | Mapping[L, str | None] | _Column[L]
 ManyLabels: TypeAlias = Labels[list[L]] | Sequence[list[L]] | tuple[tuple[L, ...] | Set[L]]
 
 

@@ -7,21 +7,18 @@ pydantic alone is both too strict for that ("Spam" for the label `spam`) and too
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from itertools import chain, repeat
 
-from pydantic_core import SchemaValidator, core_schema, to_json
-
 from endturn.results import core_schemas
-from endturn.results.core_schemas import RECORDS, Node
+from endturn.results.core_schemas import MAPPINGS, RECORDS, Node
 from endturn.results.findings import Findings, Path, Read
 from endturn.results.json_text import dump_json, parse_json
 from endturn.results.record_reader import RecordReader, as_container
 from endturn.results.scalar_readers import SCALAR_READERS, read_any
 
 _LISTS = ("list", "set", "frozenset", "deque")
-_MAPPINGS = ("dict", "frozendict", "ordered-dict", "counter")
+MERGED_KEYS = "Two keys mean the same. Give each key once"
 _ANY: Node = {"type": "any"}
 
 
@@ -54,10 +51,10 @@ class ReaderCompiler:
             return RecordReader(node, config, inner, drop_unknown=self.has_rival_records)
         if kind in _LISTS:
             return _array_reader([], inner(node.get("items_schema", _ANY)))
-        if kind in _MAPPINGS:
+        if kind in MAPPINGS:
             keys = node.get("keys_schema", _ANY)
             values = inner(node.get("values_schema", _ANY))
-            return _mapping_reader(inner(keys), values, self._key_counter(keys, config))
+            return _mapping_reader(inner(keys), values, is_plain=keys["type"] in ("any", "str"))
         if takes_raw_input(node):
             return _untouched(inner(node["schema"]))
         match kind:
@@ -95,26 +92,6 @@ class ReaderCompiler:
             readers[reference] = self.compile(self._defined[reference], config)
         return readers[reference]
 
-    def _key_counter(self, keys: Node, config: Node) -> Callable[[list[str]], int] | None:
-        """Counts the distinct keys that some spellings give. `None` if they cannot merge."""
-        changes_text = any(f"str_{each}" in config or each in keys for each in _TEXT_CHANGES)
-        if keys["type"] in ("any", "str") and not changes_text:
-            return None
-        mapping = core_schema.dict_schema(_without_validators(keys))
-        used = {each.get("schema_ref") for each in core_schemas.descendants(keys, self._defined)}
-        defined = [_without_validators(each) for ref, each in self._defined.items() if ref in used]
-        validator = SchemaValidator(core_schema.definitions_schema(mapping, defined), dict(config))  # type: ignore[arg-type]
-        return lambda spellings: len(validator.validate_json(to_json(dict.fromkeys(spellings))))
-
-
-_TEXT_CHANGES = ("strip_whitespace", "to_lower", "to_upper")
-
-
-def _without_validators(node: Node) -> dict[str, object]:
-    if not core_schemas.is_users_validator(node):
-        return core_schemas.rewritten(node, _without_validators)
-    return core_schemas.in_place_of(node, _without_validators(node.get("schema", _ANY)))
-
 
 def _without_numbers(node: Node, read: Read) -> Read:
     """An IP address is asked for as a string, but its lax schema would take any number."""
@@ -148,7 +125,7 @@ def _array_reader(leading: Sequence[Read], rest: Read) -> Read:
     return read
 
 
-def _mapping_reader(read_key: Read, read_value: Read, count: Callable[[list[str]], int] | None) -> Read:
+def _mapping_reader(read_key: Read, read_value: Read, is_plain: bool) -> Read:
     def respelt(key: object, path: Path, findings: Findings) -> object:
         own = Findings(findings)
         meant = read_key(key, path, own)
@@ -159,18 +136,14 @@ def _mapping_reader(read_key: Read, read_value: Read, count: Callable[[list[str]
         given = as_container(raw, dict)
         if not isinstance(given, dict):
             return findings.misfit(raw, path)
-        if count is None:
+        if is_plain:
             return {key: read_value(value, (*path, key), findings) for key, value in given.items()}
         entries = {
             respelt(key, (*path, str(key)), findings): read_value(value, (*path, str(key)), findings)
             for key, value in given.items()
         }
-        distinct = len(entries)
-        with suppress(ValueError):  # pydantic will name the bad key
-            distinct = count([key for key in entries if isinstance(key, str)])
-            distinct += sum(not isinstance(key, str) for key in entries)
-        if distinct < len(given):
-            findings.refuse(given, path, "Two keys mean the same. Give each key once")
+        if len(entries) < len(given):
+            findings.refuse(given, path, MERGED_KEYS)
         return entries
 
     return read
@@ -206,13 +179,12 @@ def _best_reading(
     for read in members:
         own = Findings(outer)
         value = read(raw, path, own)
+        outer.overruled += own.problems
         is_changed = type(value) is not type(raw) or value != raw
-        if own.is_clean() and not own.unknown_keys and not is_changed and not isinstance(raw, list | dict):
-            return value, own
         rank = path in own.misfits, own.unknown_keys, len(own.misfits), len(own.problems), is_changed
         readings.append((rank, value, own))
     _, value, own = min(readings, key=lambda reading: reading[0])
-    if isinstance(raw, str):
+    if isinstance(raw, str) and value != raw:
         labels = {each for _, each, found in readings if found.is_clean() and isinstance(each, str)}
         if len(labels) > 1:
             own.refuse(raw, path, f"Input could mean any of {sorted(labels)}")
