@@ -5,7 +5,14 @@ import json
 
 from pydantic import TypeAdapter
 from pydantic_ai.direct import model_request
-from pydantic_ai.messages import InstructionPart, ModelRequest, UserPromptPart
+from pydantic_ai.messages import (
+    InstructionPart,
+    ModelRequest,
+    ModelResponse,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
@@ -31,17 +38,32 @@ def parameters(result, instructions="Answer the question.", **more):
     )
 
 
-def prompt(text):
+def prompt(text, example=False):
     arguments = text if isinstance(text, dict) else {"text": text}
-    return ModelRequest([UserPromptPart(f"<context>{json.dumps(arguments)}</context>")])
+    parts = {"arguments": arguments, "sources": list(arguments.values()), "example": example}
+    return ModelRequest([UserPromptPart(json.dumps(arguments))], metadata={"endturn": parts})
+
+
+def example(text, answer):
+    call = ToolCallPart("Finish", {"result": answer})
+    returned = ToolReturnPart("Finish", "Done.", call.tool_call_id)
+    return [prompt(text, example=True), ModelResponse([call]), ModelRequest([returned])]
+
+
+def refusal(response, reason="No."):
+    [call] = response.parts
+    return [
+        response,
+        ModelRequest([ToolReturnPart(call.tool_name, reason, call.tool_call_id, outcome="failed")]),
+    ]
 
 
 async def ask_async(
-    result, text, instructions="Answer the question.", *, source=SMALLEST, then=(), **settings
+    result, text, instructions="Answer the question.", *, source=SMALLEST, first=(), then=(), **settings
 ):
     return await model_request(
         LocalModel(source),
-        [prompt(text), *then],
+        [*first, prompt(text), *then],
         model_settings=settings,
         model_request_parameters=parameters(result, instructions),
     )

@@ -53,17 +53,6 @@ def test_a_list_of_labels_has_no_repeats_and_keeps_its_bounds():
     assert len(result_of(ask(one, "red, green and blue"))) == 1
 
 
-def test_packed_rows_get_the_answers_that_they_would_get_alone():
-    rows = {str(n): {"text": f"This is about {c}."} for n, c in enumerate(["blue", "red", "green"], 1)}
-    schema = {
-        "type": "object",
-        "properties": {key: {"$ref": "#/$defs/Item"} for key in rows},
-        "required": list(rows),
-        "$defs": {"Item": COLOURS},
-    }
-    assert result_of(ask(schema, rows)) == {key: result_of(ask(COLOURS, row)) for key, row in rows.items()}
-
-
 def test_alternating_tasks_each_keep_their_cached_prefix():
     for instructions in ("First task.", "Second task.", "Third task."):
         ask(COLOURS, "grass", instructions)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -18,6 +17,7 @@ from endturn.embeddings.files import GRAPH_FILE, TOKENIZER_FILE, encoder_folder
 from endturn.errors import SetupError
 from endturn.native import fork_lock
 from endturn.native.onnx_session import open_session
+from endturn.sync import PerProcess
 
 Vectors = NDArray[np.float32]
 
@@ -92,14 +92,16 @@ def _batches(pieces: Sequence[_Piece]) -> Iterator[Sequence[_Piece]]:
             yield alike[start : start + size]
 
 
+_loaders = PerProcess(lambda: cache(_load))
+
+
 def sentence_encoder() -> SentenceEncoder:
     """This process's encoder. The first call loads it, and the first on a machine downloads it."""
     folder = encoder_folder()
     with fork_lock.working():
-        return _load(folder)
+        return _loaders.get()(folder)
 
 
-@cache
 def _load(folder: Path) -> SentenceEncoder:
     try:
         return SentenceEncoder(folder)
@@ -108,8 +110,3 @@ def _load(folder: Path) -> SentenceEncoder:
         raise SetupError(
             f"Cannot load the sentence encoder ({reason}): delete {folder} to download it again."
         ) from error
-
-
-if hasattr(os, "register_at_fork"):
-    # Registered after the hook that keeps the parent's session from being destroyed, so it runs after it.
-    os.register_at_fork(after_in_child=_load.cache_clear)

@@ -7,8 +7,13 @@ from typing import NamedTuple
 from pydantic_ai.messages import FinishReason
 from pydantic_ai.usage import RequestUsage
 
+Probabilities = dict[str, dict[str, float]]
+"""By path, such as "result" or "result.team", then by label."""
+
 
 class CallStart(NamedTuple):
+    """The reply is a call of this tool."""
+
     tool: str
 
 
@@ -19,10 +24,11 @@ class Delta(NamedTuple):
 
 
 class End(NamedTuple):
+    """The reply is complete, or was cut off."""
+
     finish_reason: FinishReason
     usage: RequestUsage
-    probabilities: dict[str, dict[str, float]]
-    """By argument, then by label."""
+    probabilities: Probabilities
 
 
 ReplyEvent = CallStart | Delta | End

@@ -53,7 +53,7 @@ class LocalModel(Model):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, LocalModel):
             return NotImplemented
-        return (self._source, self.settings) == (other._source, other.settings)
+        return self.base_url == other.base_url and self.settings == other.settings
 
     def __hash__(self) -> int:
         return hash(self._source)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from endturn.json_schemas import DEFINITIONS, Schema, as_json, branches_of, labels_of, subschema
 
@@ -22,6 +21,26 @@ def sole_argument(parameters: Schema) -> tuple[str, Schema] | None:
 
 def is_free_text(schema: Schema) -> bool:
     return schema.get("type") == "string" and set(schema) <= {"type", "title", "description", *DEFINITIONS}
+
+
+def is_quote(schema: Schema) -> bool:
+    return schema.get("type") == "string" and schema.get("format") == "quote"
+
+
+def has_quotes(schema: Schema) -> bool:
+    """Whether a value of the schema can hold a quote. Definitions count only if they are referred to."""
+    followed: set[str] = set()
+    pending = [schema]
+    for node in pending:
+        if is_quote(node):
+            return True
+        if "$ref" in node and node["$ref"] not in followed:
+            followed.add(node["$ref"])
+            pending.append(subschema(node, schema))
+        children = [*node.get("properties", {}).values(), *node.get("prefixItems", ()), *branches_of(node)]
+        children += [node.get(key) for key in ("items", "additionalProperties", "propertyNames")]
+        pending += [child for child in children if isinstance(child, dict)]
+    return False
 
 
 def in_object(name: str, schema: Schema) -> Schema:
@@ -56,7 +75,7 @@ def outline(schema: Schema, within: tuple[str, ...] = ()) -> str:
             return f"{{<key>: {inner(schema.get('additionalProperties', {}))}, ...}}"
         case "array":
             return f"[{inner(schema.get('items', {}))}, ...]"
-        case "string" if "format" in schema:
+        case "string" if "format" in schema and not is_quote(schema):
             return f"string ({'YYYY-MM-DD' if schema['format'] == 'date' else schema['format']})"
         case list(kinds):
             return " | ".join(kinds)
@@ -67,7 +86,7 @@ def outline(schema: Schema, within: tuple[str, ...] = ()) -> str:
 def field_notes(schema: Schema) -> list[str]:
     """`name: description` for every described field, at any depth."""
     notes: list[str] = []
-    pending: list[Any] = [schema]
+    pending: list[object] = [schema]
     for node in pending:
         if isinstance(node, list):
             pending += node

@@ -15,6 +15,8 @@ from endturn.local.inference.worker import Job
 
 @dataclass
 class LocalStream(StreamedResponse):
+    """The reply that a job is writing."""
+
     _job: Job[ReplyEvent]
     _model_name: str
     _url: str

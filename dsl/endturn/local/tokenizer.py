@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, NoReturn
+from typing import Literal, NamedTuple, NoReturn
 
 from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -23,11 +24,21 @@ _CHARACTERS_PER_TOKEN = 8
 
 
 class Turn(NamedTuple):
+    """One message of a chat."""
+
     role: Literal["system", "user", "assistant"]
     text: str
 
 
+def merged(turns: Iterable[Turn]) -> list[Turn]:
+    """The turns, with those of one role in a row joined."""
+    runs = groupby(turns, key=lambda turn: turn.role)
+    return [Turn(role, "\n\n".join(turn.text for turn in run)) for role, run in runs]
+
+
 class Chat:
+    """A model's tokenizer and chat template."""
+
     def __init__(self, folder: Path, name: str, context_window: int) -> None:
         self.name = name
         self.context_window = context_window
@@ -84,7 +95,7 @@ class Chat:
         self._special_ids = {token["id"] for token in added if token["special"]}
         longest_first = sorted(self._markers, key=len, reverse=True)
         self._marker_pattern = re.compile(f"({'|'.join(map(re.escape, longest_first))})")
-        plain: dict[str, Any] = {**definition, "added_tokens": [], "truncation": None, "padding": None}
+        plain: dict[str, object] = {**definition, "added_tokens": [], "truncation": None, "padding": None}
         self._plain = Tokenizer.from_str(json.dumps(plain))
 
     def _load_template(self, folder: Path) -> None:
@@ -120,7 +131,7 @@ class Chat:
         return self._marker_pattern.split(rendered)
 
 
-def _token_text(entry: str | dict[str, Any] | None) -> str:
+def _token_text(entry: str | dict[str, object] | None) -> str:
     return str(entry["content"]) if isinstance(entry, dict) else entry or ""
 
 

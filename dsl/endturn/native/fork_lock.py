@@ -7,12 +7,12 @@ hold the gate while they compute and offer it between steps, and those two event
 from __future__ import annotations
 
 import atexit
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from endturn.errors import SetupError
+from endturn.sync import at_fork
 
 _gate = threading.Lock()
 # Whoever waits for the gate holds this, so a worker that pauses cannot jump back in ahead of them.
@@ -36,6 +36,16 @@ def pause() -> None:
     _gate.release()
     _enter()
     _refuse_if_exiting()
+
+
+@contextmanager
+def released() -> Iterator[None]:
+    """Inside `working()`: give up the gate, for code that may wait or that takes the gate itself."""
+    _gate.release()
+    try:
+        yield
+    finally:
+        _enter()
 
 
 def _enter() -> None:
@@ -71,5 +81,4 @@ def _close() -> None:
     _gate.release()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork_in_child)
+at_fork(before=_before_fork, in_parent=_after_fork, in_child=_after_fork_in_child)

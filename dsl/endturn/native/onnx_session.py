@@ -9,6 +9,8 @@ from pathlib import Path
 
 import onnxruntime
 
+from endturn.sync import at_fork
+
 # Taken from here, so that onnxruntime is never imported before its telemetry is off.
 OrtValue = onnxruntime.OrtValue
 
@@ -46,5 +48,4 @@ def _abandon_sessions() -> None:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_abandon_sessions)
+at_fork(in_child=_abandon_sessions)

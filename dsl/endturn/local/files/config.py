@@ -17,6 +17,8 @@ USE_A_SERVER = "serve it with llama.cpp, Ollama or vLLM and name it as 'openai-c
 
 @dataclass(frozen=True)
 class Architecture:
+    """The sizes and constants of a network."""
+
     layers: int
     heads: int
     kv_heads: int

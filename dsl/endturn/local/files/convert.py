@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import shutil
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from endturn import hub
@@ -15,6 +12,7 @@ from endturn.local.files.safetensors import Weights
 from endturn.local.files.source import GRAPH_FILE, Source
 from endturn.local.tokenizer import Chat
 from endturn.native import fork_lock
+from endturn.progress import Progress
 
 
 def ensure_converted(source: Source) -> Path:
@@ -38,10 +36,10 @@ def _convert(name: str, files: list[Path], folder: Path) -> None:
     shape = Architecture.read(folder / "config.json", name)
     Chat(folder, name, shape.context_window)  # a model that cannot chat is not worth converting
 
-    with _progress(f"Converting {Path(name).name}", shape.layers) as advance:
+    with Progress(f"Converting {Path(name).name}", shape.layers) as progress:
 
         def on_layer() -> None:
-            advance()
+            progress.advance()
             fork_lock.pause()
 
         try:
@@ -51,17 +49,3 @@ def _convert(name: str, files: list[Path], folder: Path) -> None:
                 f"The weights of {name!r} are damaged or incomplete ({error!r}): "
                 f"delete {weight_files[0].parent} and download them again."
             ) from error
-
-
-@contextmanager
-def _progress(description: str, total: int) -> Iterator[Callable[[], None]]:
-    if sys.stderr is None or not sys.stderr.isatty():
-        yield lambda: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, redirect_stdout=False, redirect_stderr=False) as bar:
-        row = bar.add_task(description, total=total)
-        yield lambda: bar.advance(row)

@@ -23,6 +23,8 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 @dataclass(frozen=True)
 class Source:
+    """A model on the hub or in a folder."""
+
     name: str
     """A hub name, or the absolute path of a folder."""
     is_folder: bool

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import re
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
 from typing import Any
 
 from llguidance import LLMatcher, LLParserLimits, LLTokenizer
 from pydantic_ai.exceptions import ModelRequestRejectedError
 
 from endturn.json_schemas import Schema
+from endturn.local.inference.quote_grammar import quote_grammar
+from endturn.local.schemas import has_quotes
 from endturn.local.tokenizer import Chat
 
 _LOOKAROUND = re.compile(r"\(\?<?[=!]")
@@ -17,26 +21,36 @@ _LOOKAROUND = re.compile(r"\(\?<?[=!]")
 _DECIMAL_PATTERN = "^(?!^[-+.]*$)"
 _SCHEMA_MAPS = ("properties", "$defs", "definitions", "patternProperties")
 _SCHEMA_HOLDERS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
+_JSON_OPTIONS = {
+    "whitespace_flexible": False,
+    "item_separator": ", ",
+    "key_separator": ": ",
+    "coerce_one_of": True,
+    "lenient": True,  # what it cannot enforce, like uniqueItems, the caller validates
+}
 
 
 class Grammars:
+    """The grammars of one tokenizer."""
+
     def __init__(self, chat: Chat) -> None:
         self.tokenizer = LLTokenizer(chat.definition, eos_token=chat.end_of_turn)
         self._name = chat.name
         self._compiled = lru_cache(maxsize=64)(self._compile)
 
-    def for_json(self, schema: Schema) -> LLMatcher:
-        grammar = LLMatcher.grammar_from_json_schema(
-            _for_decoding(schema),
-            overrides={
-                "whitespace_flexible": False,
-                "item_separator": ", ",
-                "key_separator": ": ",
-                "coerce_one_of": True,
-                "lenient": True,  # what it cannot enforce, like uniqueItems, the caller validates
-            },
-        )
-        return self._compiled(grammar).deep_copy()
+    @cached_property
+    def empty_tokens(self) -> list[int]:
+        """The tokens that, after a field's name, make its value `null` or `[]`."""
+        tokens = range(self.tokenizer.vocab_size)
+        return [
+            token for token in tokens if self.tokenizer.decode_bytes([token]).startswith((b" null", b" []"))
+        ]
+
+    def for_json(self, schema: Schema, sources: Sequence[str]) -> LLMatcher:
+        """JSON that fits the schema, in which a quote is text of the sources."""
+        if has_quotes(schema):  # not kept, since the sources differ from row to row
+            return self._compile(LLMatcher.grammar_from_lark(quote_grammar(schema, sources, _json_rule)))
+        return self._compiled(LLMatcher.grammar_from_lark(f"start: {_json_rule(schema)}")).deep_copy()
 
     def for_text(self, *, may_quote: bool) -> LLMatcher:
         """Text that is not blank, and opens with a quotation mark only if it may. No special token fits."""
@@ -54,6 +68,10 @@ class Grammars:
             raise ModelRequestRejectedError(
                 self._name, f"The embedded model cannot follow this schema ({reason}): simplify the type."
             )
+
+
+def _json_rule(schema: Schema) -> str:
+    return "%json " + json.dumps({**_for_decoding(schema), "x-guidance": _JSON_OPTIONS})
 
 
 def _for_decoding(schema: Any) -> Any:

@@ -16,23 +16,23 @@ Logits = NDArray[np.float32]
 
 # Tokens read in one pass. A request can be stopped only between passes.
 _PASS = 96
-_GROWTH = 256
+_GROWTH = 128
 # What is kept of other tasks' prompts while one runs. For the default model a token takes 0.4 MB.
 _IDLE_BYTES = 1 << 30
 _IDLE_CACHES = 16
 
 
 class Session:
-    """Not thread-safe: one worker thread owns it."""
+    """The network, with a cache for each recent prompt. Not thread-safe: one worker thread owns it."""
 
     def __init__(self, graph_file: Path, shape: Architecture) -> None:
         self._session = open_session(graph_file)
         self._shape = shape
         self._caches: dict[Hashable, _Cache] = {}  # least recently used first
 
-    def next_logits(self, tokens: list[int], topic: Hashable, between_passes: Callable[[], None]) -> Logits:
-        """Scores for the token after `tokens`. What they share with the topic's last prompt is not reread."""
-        cache = self._cache_for(topic)
+    def next_logits(self, tokens: list[int], key: Hashable, between_passes: Callable[[], None]) -> Logits:
+        """Scores for the token after `tokens`. What they share with the key's last prompt is not reread."""
+        cache = self._cache_for(key)
         cache.keep_prefix_of(tokens[:-1])
         cache.reserve(len(tokens))
         while True:
@@ -41,20 +41,20 @@ class Session:
             if len(cache.tokens) == len(tokens):
                 return logits
 
-    def forget(self, topic: Hashable) -> None:
-        self._caches.pop(topic, None)
+    def forget(self, key: Hashable) -> None:
+        self._caches.pop(key, None)
 
-    def remembered(self, tokens: list[int], topic: Hashable) -> int:
+    def remembered(self, tokens: list[int], key: Hashable) -> int:
         """How many of `tokens` need not be read."""
-        cache = self._caches.get(topic)
+        cache = self._caches.get(key)
         return _shared_length(cache.tokens, tokens[:-1]) if cache else 0
 
-    def _cache_for(self, topic: Hashable) -> _Cache:
-        cache = self._caches.pop(topic, None) or _Cache(self._shape)
+    def _cache_for(self, key: Hashable) -> _Cache:
+        cache = self._caches.pop(key, None) or _Cache(self._shape)
         idle = self._caches
         while len(idle) > _IDLE_CACHES or sum(other.size for other in idle.values()) > _IDLE_BYTES:
             del idle[next(iter(idle))]
-        self._caches[topic] = cache
+        self._caches[key] = cache
         return cache
 
     def _read(self, tokens: list[int], cache: _Cache) -> Logits:

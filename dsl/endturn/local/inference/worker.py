@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from queue import SimpleQueue
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from endturn.errors import SetupError
 from endturn.local.files.source import Source
 from endturn.native import fork_lock
+from endturn.sync import PerProcess, ProcessLock
 
 if TYPE_CHECKING:
     from endturn.local.inference.runtime import Runtime
@@ -23,7 +23,7 @@ Work = Callable[["Runtime", Callable[[], None]], Iterator[T]]
 
 
 class _Cancelled(Exception):
-    pass
+    """Ends the work of a job that no one waits for."""
 
 
 class Job(Generic[T]):
@@ -67,6 +67,8 @@ class Job(Generic[T]):
 
 
 class _Worker:
+    """A thread that loads one model and runs its jobs."""
+
     def __init__(self, source: Source) -> None:
         self.jobs: SimpleQueue[Job[Any]] = SimpleQueue()
         self._source = source
@@ -110,23 +112,13 @@ def _import_runtime() -> type[Runtime]:
     return Runtime
 
 
-_workers: dict[Source, _Worker] = {}
-_workers_lock = threading.Lock()
+_workers: PerProcess[dict[Source, _Worker]] = PerProcess(dict)
+_workers_lock = ProcessLock()
 
 
 def _worker_for(source: Source) -> _Worker:
     with _workers_lock:
-        if source not in _workers:
-            _workers[source] = _Worker(source)
-        return _workers[source]
-
-
-def _forget_workers() -> None:
-    """Threads do not survive a fork, so the child starts its own."""
-    global _workers_lock
-    _workers_lock = threading.Lock()
-    _workers.clear()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_workers)
+        workers = _workers.get()
+        if source not in workers:
+            workers[source] = _Worker(source)
+        return workers[source]

@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from pydantic import JsonValue
+
 from endturn.json_schemas import as_json
-from endturn.local.prompting.arguments import Message
-from endturn.local.prompting.request import Answer, Call, Prompt, Request
-from endturn.local.tokenizer import Turn
+from endturn.local.prompting.prompt import Prompt
+from endturn.local.prompting.request import Answer, Call, Request, Slot
+from endturn.local.tokenizer import Turn, merged
+
+HEADING = "Text: "
 
 _NO_INSTRUCTIONS = "You are a helpful assistant."
 # In characters. What follows the data is read again on every call, so longer instructions stay in front.
@@ -20,40 +24,37 @@ def system_turn(request: Request, *additions: str) -> Turn:
 
 
 def writing_turns(
-    request: Request, tool: str | None, rules: Iterable[str], show: Callable[[object], str]
-) -> list[Turn]:
-    """A whole prompt, for an answer that the model writes out.
+    request: Request, slot: Slot, rules: Iterable[str], show: Callable[[JsonValue], str]
+) -> tuple[list[Turn], list[Turn]]:
+    """The turns that every row shares and the row's own, for an answer that the model writes out.
 
     A small model does what it read last. Where that would be data, which it would chat with ("As an AI,
     I cannot..."), the instructions follow the data.
     """
-    *earlier, last = answering_turns(request, tool, "", show)
-    prompts = [event.text for event in request.history if isinstance(event, Prompt)]
-    has_data = bool(prompts and Message.parse(prompts[-1]).arguments)
-    if not has_data or any(call.succeeded for call in request.recent_calls):
+    history = answering_turns(request, slot, "", show)
+    if not request.prompt.arguments or request.has_tool_results:
         reminder = ""
     elif len(request.instructions) <= _SHORT_INSTRUCTIONS:
         reminder, request = request.instructions, replace(request, instructions="")
     else:
         reminder = "Follow your instructions for this text."
-    return [system_turn(request, *rules), *earlier, Turn("user", f"{last.text}\n\n{reminder}".strip())]
+    return [system_turn(request, *rules)], ending_with(history, reminder)
 
 
 def answering_turns(
-    request: Request, tool: str | None, heading: str, show: Callable[[object], str]
+    request: Request, slot: Slot, heading: str, show: Callable[[JsonValue], str]
 ) -> list[Turn]:
-    """The history with no tool syntax: calls of `tool` are plain answers, and other calls are facts."""
+    """The history with no tool syntax: calls of the slot's tool are plain answers, and others are facts."""
     turns: list[Turn] = []
     for event in request.history:
         if isinstance(event, Prompt):
-            turns.append(Turn("user", Message.parse(event.text).plain(heading)))
+            turns.append(Turn("user", event.plain(heading)))
         elif isinstance(event, Answer):
             turns.append(Turn("assistant", event.text))
         elif not isinstance(event, Call):
             turns.append(Turn("user", event.text))
-        elif event.tool == tool:
-            values = list(event.arguments.values())
-            turns.append(Turn("assistant", show(values[0] if len(values) == 1 else event.arguments)))
+        elif event.tool == slot.tool:
+            turns.append(Turn("assistant", show(slot.value_in(event))))
             if not event.succeeded:
                 turns.append(Turn("user", f"That was refused: {event.result}\nGive a corrected answer."))
         else:
@@ -63,15 +64,16 @@ def answering_turns(
 
 def alternating(turns: Iterable[Turn]) -> list[Turn]:
     """As chat templates want them: no role twice in a row, and the user last."""
-    merged: list[Turn] = []
-    for turn in turns:
-        if merged and merged[-1].role == turn.role:
-            merged[-1] = Turn(turn.role, f"{merged[-1].text}\n\n{turn.text}")
-        else:
-            merged.append(turn)
-    if not merged or merged[-1].role != "user":
-        merged.append(Turn("user", "Give your answer."))
-    return merged
+    joined = merged(turns)
+    if not joined or joined[-1].role != "user":
+        joined.append(Turn("user", "Give your answer."))
+    return joined
+
+
+def ending_with(turns: list[Turn], text: str, separator: str = "\n\n") -> list[Turn]:
+    """The turns, with `text` added to the last."""
+    *earlier, last = turns
+    return [*earlier, Turn(last.role, f"{last.text}{separator}{text}".strip())]
 
 
 def _fact(call: Call) -> str:

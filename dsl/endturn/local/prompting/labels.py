@@ -1,164 +1,226 @@
-"""Chooses labels by weighing their words as the model's next words."""
+"""Chooses labels. Each is scored as the model's next words, and where they are topics by the encoder too."""
 
 from __future__ import annotations
 
-import random
-import re
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-from endturn.json_schemas import Label, Schema, as_json, as_text
+import numpy as np
+from pydantic import JsonValue
+
+from endturn.label_turns import NOTHING, are_categories
 from endturn.local.inference.decoder import Context, Decoder
-from endturn.local.prompting.dialogue import answering_turns, system_turn
+from endturn.local.inference.option_tree import Option, Scores, log_softmax
+from endturn.local.prompting import label_prompts
+from endturn.local.prompting.label_prompts import LabelPrompt, tokens_of
+from endturn.local.prompting.prompt import Prompt
+from endturn.local.prompting.question import Question
 from endturn.local.prompting.request import Request
-from endturn.local.tokenizer import Chat, Turn
+from endturn.local.prompting.similarity import UNRELATED, is_catch_all, similarities, topicality
+from endturn.native import fork_lock
 
-_HEADING = "Text: "
-_NOTHING = "none of these"
-# The prompt lists the labels, and shows each as an example, once and then again, while it stays this short.
-_TOKENS_FOR_LIST = 4000
-_TOKENS_FOR_EXAMPLES = 2500
-_TOKENS_FOR_SECOND_EXAMPLES = 800
-_TOKENS_AROUND_EXAMPLE = 20
+# What a cosine is worth in log-probability, times the log of the number of labels: the more there are,
+# the less the model can tell them apart.
+_ENCODER_WEIGHT = 7
+# Scores for topics are multiplied by this, or the confidence would be too high.
+_TOPIC_SHARPNESS = 0.65
 
+# The model's scores for texts that say nothing are partly a bias, and partly a fair guess.
+_NEUTRAL_TEXTS = ("N/A", "", "...")
+_SHARE_THAT_IS_BIAS = 0.5
+# Below this topicality, the bias is not worth reading the neutral texts for.
+_HARDLY_TOPICS = 0.1
 
-def choose_one(
-    request: Request, tool: str, labels: Sequence[Label], decoder: Decoder
-) -> tuple[Label, dict[str, float]]:
-    """The label, and every label's probability."""
-    words = _words(labels)
-    context = _read_prompt(request, tool, labels, words, decoder, separator=None)
-    # Greedy decoding would give a refused label again, whatever the reason it was shown.
-    refused = {
-        as_json(value)
-        for call in request.recent_calls
-        if call.tool == tool and not call.succeeded
-        for value in call.arguments.values()
-    }
-    everything = list(range(len(labels)))
-    candidates = [i for i in everything if as_json(labels[i].value) not in refused] or everything
-    options = [[*_tokens(decoder.chat, words[i]), decoder.chat.end_of_turn] for i in candidates]
-    weights = decoder.weigh(context, options)
-    picked = decoder.pick(weights)
-    decoder.spend(len(options[picked]) - 1)
-
-    probabilities = dict.fromkeys((label.key for label in labels), 0.0)
-    for index, weight in zip(candidates, weights, strict=True):
-        probabilities[labels[index].key] += float(weight)
-    return labels[candidates[picked]], probabilities
+# Of more topics than this, the model sees only those that the encoder ranks first.
+_MOST_TOPICS_SHOWN = 30
+_SHORTLIST = 4
+_SHORTLIST_ENCODER_WEIGHT = 24
+_SHORTLIST_MODEL_WEIGHT = 0.5
 
 
-def choose_many(
-    request: Request, tool: str, labels: Sequence[Label], array: Schema, decoder: Decoder
-) -> Iterator[Label]:
-    """Distinct labels, as many as the model wants and the array's bounds allow."""
-    chat, words = decoder.chat, _words(labels)
-    separator = "\n" if any("," in word for word in words) else ","
-    context = _read_prompt(request, tool, labels, words, decoder, separator=separator)
-    fewest, most = array.get("minItems", 0), min(array.get("maxItems", len(labels)), len(labels))
-    go_on, stop = chat.encode(separator), [chat.end_of_turn]
-    remaining = list(range(len(labels)))
-    for count in range(1, most + 1):
-        options = [[*_tokens(chat, words[i]), *go_on] for i in remaining]
-        options += [[*_tokens(chat, words[i]), *stop] for i in remaining]
-        if count == 1 and not fewest:
-            options.append([*_tokens(chat, _NOTHING), *stop])
-        picked = decoder.pick(decoder.weigh(context, options))
-        decoder.spend(len(options[picked]))
-        is_last, position = divmod(picked, len(remaining))
-        if is_last == 2:
-            return
-        yield labels[remaining.pop(position)]
-        if is_last and count >= fewest:
-            return
-        context = Context(context.tokens + options[position], context.topic)
+class Choice(NamedTuple):
+    """A label or a list of labels, and by name each label's probability of being in the right answer."""
+
+    value: JsonValue
+    probabilities: dict[str, float]
 
 
-def _words(labels: Sequence[Label]) -> list[str]:
-    """How the model sees each label: as ordinary words, if those still tell the labels apart."""
-    for spell in (_as_words, lambda value: " ".join(as_text(value).split())):
-        words = [spell(label.value) for label in labels]
-        if all(words) and len(set(words)) == len(words):
-            return words
-    return [as_json(label.value) for label in labels]
+class Chooser:
+    """Answers one question. With `shares_prompt`, it does so after a text that other questions read too."""
 
+    def __init__(
+        self, request: Request, question: Question, decoder: Decoder, *, shares_prompt: bool
+    ) -> None:
+        self._request = request
+        self._question = question
+        self._decoder = decoder
+        self._shares_prompt = shares_prompt
+        self._topicality = 0.0
+        self._cosines: Scores = np.zeros(len(question.labels))
+        # The encoder sees only the prompt, and after a tool call the answer may lie in its result.
+        if are_categories(question.labels) and len(question.labels) > 1 and not request.has_tool_results:
+            with fork_lock.released():
+                self._consult_encoder()
 
-def _as_words(value: object) -> str:
-    if value is None:
-        return _NOTHING
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    text = as_text(value)
-    if re.fullmatch(r"\w+", text):  # an identifier
-        text = text.replace("_", " ").lower()
-    return " ".join(text.split())
-
-
-@lru_cache(maxsize=8192)
-def _tokens(chat: Chat, words: str) -> tuple[int, ...]:
-    return tuple(chat.encode(f" {words}"))
-
-
-def _read_prompt(
-    request: Request,
-    tool: str,
-    labels: Sequence[Label],
-    words: Sequence[str],
-    decoder: Decoder,
-    *,
-    separator: str | None,
-) -> Context:
-    """`separator` goes between labels, where several may be chosen."""
-    are_categories = any(isinstance(label.value, str) and not label.value.isdecimal() for label in labels)
-    lead = "Categories:" if separator else "Category:" if are_categories else "Answer:"
-    spelling = {as_json(label.value): word for label, word in zip(labels, words, strict=True)}
-
-    def show(value: object) -> str:
-        values = value if separator and isinstance(value, list) else [value]
-        chosen = f"{separator} ".join(spelling.get(as_json(item), as_text(item)) for item in values)
-        return f"{lead} {chosen or _NOTHING}"
-
-    lines = [
-        f"{word}: {label.description}" if label.description else word
-        for label, word in zip(labels, words, strict=True)
-    ]
-    size = sum(len(_tokens(decoder.chat, line)) + 2 for line in lines)
-    options = "Options:\n" + "\n".join(f"- {line}" for line in lines) if size <= _TOKENS_FOR_LIST else ""
-    rule = (
-        "Reply with every option that applies." if separator else "Reply with the one option that fits best."
-    )
-    turns = [system_turn(request, options, rule)]
-
-    if are_categories:
-        example_size = 2 * size + _TOKENS_AROUND_EXAMPLE * len(labels)
-        rounds = (example_size <= _TOKENS_FOR_EXAMPLES) + (example_size <= _TOKENS_FOR_SECOND_EXAMPLES)
-        for text, value in _examples(labels, words, rounds, many=bool(separator)):
-            turns += [Turn("user", _HEADING + text), Turn("assistant", show(value))]
-    turns += answering_turns(request, tool, _HEADING, show)
-    if not are_categories and request.instructions:
-        # With no examples to imitate, the model needs the question next to its answer.
-        choices = f"Answer {' or '.join(words)}." if len(words) <= 12 else ""
-        turns[-1] = Turn("user", f"{turns[-1].text}\n\n{request.instructions} {choices}".strip())
-    return decoder.read(turns, lead)
-
-
-def _examples(
-    labels: Sequence[Label], words: Sequence[str], rounds: int, *, many: bool
-) -> Iterator[tuple[str, object]]:
-    """Texts made from the labels themselves, with their answers. They teach the form, and each label."""
-    # Shuffled, or the model learns to continue the list instead of reading the text.
-    shuffler = random.Random(0)
-    indices = range(len(labels))
-    if rounds == 2:
-        for i in shuffler.sample(indices, len(labels)):
-            yield labels[i].description or words[i], labels[i].value
-    if rounds and many:
-        yield "Hello.", []
-    for i in shuffler.sample(indices, len(labels)) if rounds else ():
-        label = labels[i]
-        topic = "something else" if label.value is None else words[i]
-        other = labels[i - 1]
-        if many and rounds == 2 and i % 2:
-            yield f"This is about {topic}. It is also about {words[i - 1]}.", [label.value, other.value]
+    def choose(self, excluded: Collection[int] = ()) -> Choice:
+        """The answer. A single label is none of the `excluded`, unless all are."""
+        if self._question.array:
+            return self._choose_many()
+        labels = self._question.labels
+        everything = list(range(len(labels)))
+        candidates = [index for index in everything if index not in excluded] or everything
+        if len(candidates) == 1:
+            scores = np.zeros(1)
+        elif len(labels) > _MOST_TOPICS_SHOWN and self._topicality > 0.5:
+            scores = self._scores_by_shortlist(candidates)
         else:
-            yield f"This is about {topic}.", label.value
+            scores = self._scores(candidates)
+        picked = candidates[self._decoder.pick(scores)]
+        self._decoder.spend(len(self._tokens(picked)))
+        probabilities = np.zeros(len(labels))
+        probabilities[candidates] = np.exp(log_softmax(scores))
+        return Choice(labels[picked].value, self._by_name(probabilities))
+
+    def _consult_encoder(self) -> None:
+        request, question = self._request, self._question
+        if (encoder := self._decoder.runtime.encoder) is None:
+            return
+        asked = question.field or " ".join(filter(None, [request.instructions, request.prompt.instructions]))
+        examples = [
+            (prompt.subject, index)
+            for prompt, answer in request.examples(question.slot)
+            for index in question.indices_of(answer)
+        ]
+        self._topicality = topicality(encoder, asked, question.words)
+        self._cosines = similarities(encoder, request.prompt.subject, question.meanings, examples)
+
+    def _scores(self, candidates: list[int]) -> Scores:
+        prior = self._encoder_weight * self._cosines - self._bias()
+        context = self._read(self._prompt_for(self._request))
+        return self._sharpness * self._decoder.score(context, self._options(candidates), prior[candidates])
+
+    def _scores_by_shortlist(self, candidates: list[int]) -> Scores:
+        """The encoder's scores, with the model having a say in how the first few divide their share."""
+        scores = _SHORTLIST_ENCODER_WEIGHT * self._cosines[candidates]
+        best = np.argsort(-scores, kind="stable")[:_SHORTLIST]
+        shortlist = [candidates[position] for position in best]
+        context = self._read(label_prompts.shortlist_prompt(self._request, self._question, shortlist))
+        fused = self._decoder.score(context, self._options(shortlist), scores[best] / _SHORTLIST_MODEL_WEIGHT)
+        scores[best] = np.logaddexp.reduce(scores[best]) + log_softmax(_SHORTLIST_MODEL_WEIGHT * fused)
+        return scores
+
+    def _choose_many(self) -> Choice:
+        """Distinct labels, one after another, as many as the model wants and the list's bounds allow."""
+        labels, bounds, chat = self._question.labels, self._question.array or {}, self._decoder.chat
+        fewest, most = bounds.get("minItems", 0), min(bounds.get("maxItems", len(labels)), len(labels))
+        go_on, stop = chat.encode(label_prompts.separator_of(self._question)), [chat.end_of_turn]
+        context = self._read(self._prompt_for(self._request))
+        remaining = list(range(len(labels)))
+        chosen: list[int] = []
+        steps: list[_Step] = []
+        while len(chosen) < most:
+            options: list[Option] = [[*self._tokens(i), *end] for end in (go_on, stop) for i in remaining]
+            cosines = np.tile(self._cosines[remaining], 2)
+            if not chosen and not fewest and NOTHING not in self._question.words:
+                options.append([*tokens_of(chat, NOTHING), *stop])
+                cosines = np.append(cosines, min(cosines.max(), UNRELATED))
+            scores = self._sharpness * self._decoder.score(context, options, self._encoder_weight * cosines)
+            steps.append(_Step.of(scores, remaining, len(labels)))
+            picked = self._decoder.pick(scores)
+            self._decoder.spend(len(options[picked]))
+            if picked == 2 * len(remaining):
+                break
+            is_last, position = divmod(picked, len(remaining))
+            chosen.append(remaining.pop(position))
+            if is_last and len(chosen) >= fewest:
+                break
+            context = context.followed_by(options[position])
+        probabilities = _chances_of_being_listed(steps, chosen, len(labels))
+        return Choice([labels[index].value for index in chosen], self._by_name(probabilities))
+
+    def _bias(self) -> Scores:
+        """How much the model favours each topic whatever the text. It is estimated once for a prompt."""
+        question, request = self._question, self._request
+        bias = np.zeros(len(question.labels))
+        # Examples change the bias, and may differ from row to row.
+        if self._topicality < _HARDLY_TOPICS or request.examples(question.slot):
+            return bias
+        options = self._options(range(len(question.labels)))
+        prompts = [
+            self._prompt_for(replace(request, history=[Prompt({"text": text})])) for text in _NEUTRAL_TEXTS
+        ]
+
+        def estimate() -> Scores:
+            contexts = [self._decoder.context(*prompt) for prompt in prompts]
+            scores = [self._decoder.score(context, options, exactly=True) for context in contexts]
+            summed: Scores = np.logaddexp.reduce(scores)
+            return summed
+
+        if len(options) <= _MOST_TOPICS_SHOWN:
+            key = (*prompts[0].fixed, *prompts[0].varying)
+            neutral = self._decoder.runtime.label_bias(key, estimate)
+            # A text that says nothing does belong under "other": that is no bias.
+            is_topic = np.array([not is_catch_all(words) for words in question.words])
+            if is_topic.any():
+                bias[is_topic] = neutral[is_topic] - neutral[is_topic].mean()
+        return _SHARE_THAT_IS_BIAS * self._topicality * bias
+
+    @property
+    def _encoder_weight(self) -> float:
+        return _ENCODER_WEIGHT * self._topicality * math.log(len(self._question.labels))
+
+    @property
+    def _sharpness(self) -> float:
+        return 1 - (1 - _TOPIC_SHARPNESS) * self._topicality
+
+    def _prompt_for(self, request: Request) -> LabelPrompt:
+        if self._shares_prompt:
+            return label_prompts.shared_prompt(request, self._question)
+        return label_prompts.own_prompt(request, self._question, self._decoder.chat)
+
+    def _read(self, prompt: LabelPrompt) -> Context:
+        return self._decoder.read(self._decoder.context(*prompt))
+
+    def _tokens(self, index: int) -> tuple[int, ...]:
+        return tokens_of(self._decoder.chat, self._question.words[index])
+
+    def _options(self, indices: Sequence[int]) -> list[Option]:
+        return [[*self._tokens(index), self._decoder.chat.end_of_turn] for index in indices]
+
+    def _by_name(self, probabilities: Scores) -> dict[str, float]:
+        named = dict.fromkeys((label.key for label in self._question.labels), 0.0)
+        for label, probability in zip(self._question.labels, probabilities, strict=True):
+            named[label.key] += float(probability)
+        return named
+
+
+class _Step(NamedTuple):
+    """For each label, the probability that it comes next in a list: with more after it, and as the last."""
+
+    with_more: Scores
+    as_last: Scores
+
+    @classmethod
+    def of(cls, scores: Scores, remaining: list[int], count: int) -> _Step:
+        table = np.zeros((2, count))
+        table[:, remaining] = np.exp(log_softmax(scores))[: 2 * len(remaining)].reshape(2, -1)
+        return cls(table[0], table[1])
+
+
+def _chances_of_being_listed(steps: Sequence[_Step], chosen: list[int], count: int) -> Scores:
+    """Each label's probability of being in the list, estimated from the one order that was followed."""
+    absent = np.ones(count)
+    reached = 1.0
+    for position, step in enumerate(steps):
+        comes_next = step.with_more + step.as_last
+        goes_on = 0.0
+        if position < len(chosen):
+            label = chosen[position]
+            goes_on = step.with_more[label] / max(comes_next[label], np.finfo(float).tiny)
+            # The same list could have been written with one of its later labels first.
+            comes_next[label] += step.with_more[chosen[position + 1 :]].sum()
+        absent *= 1 - reached * comes_next
+        reached *= goes_on
+    return np.clip(1 - absent, 0, 1)

@@ -4,40 +4,44 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
+from pydantic import JsonValue
 from pydantic_ai.messages import FinishReason
 from pydantic_ai.tools import ToolDefinition
 
-from endturn.json_schemas import Schema, as_json, as_text, item_labels_of, labels_of, subschema
-from endturn.local.events import CallStart, Delta, End, ReplyEvent
+from endturn.json_schemas import Schema, as_json, as_text, subschema
+from endturn.local.events import CallStart, Delta, End, Probabilities, ReplyEvent
 from endturn.local.inference.decoder import Decoder, OutOfTokens
-from endturn.local.prompting.arguments import Message
 from endturn.local.prompting.dialogue import writing_turns
-from endturn.local.prompting.labels import choose_many, choose_one
-from endturn.local.prompting.request import Prompt, Request
+from endturn.local.prompting.extraction import extraction_turns, may_be_empty
+from endturn.local.prompting.label_fields import choose_fields, refused_labels
+from endturn.local.prompting.labels import Chooser
+from endturn.local.prompting.question import Question, field_questions, with_answers
+from endturn.local.prompting.request import Request, Slot
 from endturn.local.prompting.tool_choice import Router
-from endturn.local.schemas import field_notes, in_object, is_free_text, outline, sole_argument
+from endturn.local.schemas import field_notes, has_quotes, in_object, is_free_text, outline, sole_argument
 
 # Stands for a reply in prose among the tools to choose from.
 _PROSE = ToolDefinition(name="")
+_FIELD = "answer"
 
 
 def reply(request: Request, decoder: Decoder) -> Iterator[ReplyEvent]:
-    probabilities: dict[str, dict[str, float]] = {}
+    """The pieces of the reply, as they are written."""
+    writer = _Writer(request, decoder)
     finish_reason: FinishReason = "tool_call"
     try:
         tool, arguments = _route(request, decoder)
         if tool is _PROSE:
             finish_reason = "stop"
-            content = _prose(request, None, "", decoder)
+            content = writer.prose(Slot(None), "")
         else:
             yield CallStart(tool.name)
-            content = arguments or _answer(request, tool, decoder, probabilities)
+            content = arguments or writer.arguments(tool)
         yield from map(Delta, content)
     except OutOfTokens:
         finish_reason = "length"
-    yield End(finish_reason, decoder.usage, probabilities)
+    yield End(finish_reason, decoder.usage, writer.probabilities)
 
 
 def _route(request: Request, decoder: Decoder) -> tuple[ToolDefinition, Iterator[str] | None]:
@@ -62,92 +66,89 @@ def _route(request: Request, decoder: Decoder) -> tuple[ToolDefinition, Iterator
     return last_resort, None if last_resort is answer else router.write_arguments(last_resort)
 
 
-def _answer(
-    request: Request, tool: ToolDefinition, decoder: Decoder, probabilities: dict[str, dict[str, float]]
-) -> Iterator[str]:
-    """The tool's arguments. The model writes only the value of a lone one; the JSON around it is ours."""
-    parameters = tool.parameters_json_schema
-    if (argument := sole_argument(parameters)) is None:
-        yield from _json(request, tool.name, subschema(parameters, {}), decoder)
-        return
-    name, schema = argument
-    yield f"{{{as_json(name)}: "
-    if labels := labels_of(schema):
-        label, probabilities[name] = choose_one(request, tool.name, labels, decoder)
-        yield as_json(label.value)
-    else:
-        yield from _value(request, tool.name, schema, decoder)
-    yield "}"
+class _Writer:
+    """Writes an answer, each kind of value in its own way, and keeps the probabilities of its labels."""
 
+    def __init__(self, request: Request, decoder: Decoder) -> None:
+        self.probabilities: Probabilities = {}
+        self._request = request
+        self._decoder = decoder
 
-def _value(request: Request, tool: str, schema: Schema, decoder: Decoder) -> Iterator[str]:
-    """The JSON of a value that fits the schema."""
-    if labels := labels_of(schema):
-        yield as_json(choose_one(request, tool, labels, decoder)[0].value)
-    elif labels := item_labels_of(schema):
-        yield "["
-        for index, label in enumerate(choose_many(request, tool, labels, schema, decoder)):
-            yield (", " if index else "") + as_json(label.value)
-        yield "]"
-    elif is_free_text(schema):
-        yield '"'
-        for text in _prose(request, tool, schema.get("description", ""), decoder):
-            yield as_json(text)[1:-1]
-        yield '"'
-    elif rows := _packed_rows(request, schema):
-        for index, (key, row) in enumerate(rows.items()):
-            yield f"{', ' if index else '{'}{as_json(key)}: "
-            decoder.start_row()
-            yield from _value(row, tool, subschema(schema["properties"][key], schema), decoder)
+    def arguments(self, tool: ToolDefinition) -> Iterator[str]:
+        """The tool's arguments. The model writes only the value of a lone one; the JSON around it is ours."""
+        parameters = tool.parameters_json_schema
+        if (argument := sole_argument(parameters)) is None:
+            yield from self._structure(Slot(tool.name), subschema(parameters, {}))
+            return
+        name, schema = argument
+        yield f"{{{as_json(name)}: "
+        yield from self._value(Slot(tool.name, (name,)), schema)
         yield "}"
-    elif schema.get("type") == "object":
-        yield from _json(request, tool, schema, decoder)
-    else:
-        yield from _json_in_object(request, tool, schema, decoder)
+
+    def prose(self, slot: Slot, description: str) -> Iterator[str]:
+        rules = [description] if slot.tool is None else [description, "Reply with the result only."]
+        fixed, varying = writing_turns(self._request, slot, rules, as_text)
+        context = self._decoder.read(self._decoder.context(fixed, varying))
+        # The model likes to put a result in quotation marks, which are wanted only if the input had some.
+        return self._decoder.write_text(context, may_quote=slot.tool is None or '"' in varying[-1].text)
+
+    def _value(self, slot: Slot, schema: Schema) -> Iterator[str]:
+        """The JSON of a value that fits the schema."""
+        if question := Question.of(slot, schema):
+            chooser = Chooser(self._request, question, self._decoder, shares_prompt=False)
+            choice = chooser.choose(refused_labels(question, self._request.refused_calls(slot.tool)))
+            self.probabilities[".".join(slot.path)] = choice.probabilities
+            yield as_json(choice.value)
+        elif is_free_text(schema):
+            yield '"'
+            for text in self.prose(slot, schema.get("description", "")):
+                yield as_json(text)[1:-1]
+            yield '"'
+        else:
+            yield from self._structure(slot, schema)
+
+    def _structure(self, slot: Slot, schema: Schema) -> Iterator[str]:
+        """Label fields are chosen first, and the model writes the rest around them."""
+        questions = field_questions(slot, schema)
+        paths = [question.slot.path[len(slot.path) :] for question in questions]
+        only_labels = bool(paths) and paths == [(name,) for name in schema.get("properties", ())]
+        choices = choose_fields(self._request, questions, self._decoder, is_whole_answer=only_labels)
+        for question, choice in zip(questions, choices, strict=True):
+            self.probabilities[".".join(question.slot.path)] = choice.probabilities
+        answers = {path: choice.value for path, choice in zip(paths, choices, strict=True)}
+
+        if only_labels:
+            yield as_json({name: value for (name,), value in answers.items()})
+        elif schema.get("type") == "object":
+            yield from self._json(slot, schema, with_answers(schema, answers), as_json)
+        else:
+            # Asked for a bare list, the model mostly gives `[]`. So the value is written as a field.
+            shown, allowed = in_object(_FIELD, schema), in_object(_FIELD, with_answers(schema, answers))
+            yield from _unwrapped(self._json(slot, shown, allowed, lambda value: as_json({_FIELD: value})))
+
+    def _json(
+        self, slot: Slot, shown: Schema, allowed: Schema, show: Callable[[JsonValue], str]
+    ) -> Iterator[str]:
+        """An object. The prompt describes `shown`, the same for every row; the grammar is of `allowed`."""
+        request = self._request
+        quotes = has_quotes(shown)
+        if quotes or (may_be_empty(shown) and request.prompt.arguments and not request.has_tool_results):
+            turns = extraction_turns(request, slot, shown, show, quotes=quotes)
+        else:
+            form = f"Reply with JSON in this form:\n{outline(shown)}"
+            if "| null" in form:
+                form += "\nUse null for anything that the text does not give."
+            rules = [shown.get("description", ""), form, "\n".join(field_notes(shown))]
+            turns = writing_turns(request, slot, rules, show)
+        context = self._decoder.read(self._decoder.context(*turns))
+        return self._decoder.write_json(context, allowed, request.prompt.sources)
 
 
-def _prose(request: Request, tool: str | None, description: str, decoder: Decoder) -> Iterator[str]:
-    rules = [description] if tool is None else [description, "Reply with the result only."]
-    turns = writing_turns(request, tool, rules, as_text)
-    # The model likes to put a result in quotation marks, which the caller wants only if the input had some.
-    return decoder.write_text(decoder.read(turns), may_quote=tool is None or '"' in turns[-1].text)
-
-
-def _json(
-    request: Request, tool: str, schema: Schema, decoder: Decoder, show: Callable[[object], str] = as_json
-) -> Iterator[str]:
-    form = f"Reply with JSON in this form:\n{outline(schema)}"
-    if "| null" in form:
-        form += "\nUse null for anything that the text does not give."
-    rules = [schema.get("description", ""), form, "\n".join(field_notes(schema))]
-    return decoder.write_json(decoder.read(writing_turns(request, tool, rules, show)), schema)
-
-
-def _json_in_object(request: Request, tool: str, schema: Schema, decoder: Decoder) -> Iterator[str]:
-    """Has the value written as an object's field. Asked for a bare list, the model mostly gives `[]`."""
-    pieces = _json(request, tool, in_object("answer", schema), decoder, lambda v: as_json({"answer": v}))
-    to_skip, held = len('{"answer": '), ""
+def _unwrapped(pieces: Iterator[str]) -> Iterator[str]:
+    """The pieces of an object's only field, from those of the object."""
+    to_skip, held = len(f'{{"{_FIELD}": '), ""
     for piece in pieces:
         text, to_skip = held + piece[to_skip:], max(0, to_skip - len(piece))
         held = "}" if text.endswith("}") else ""  # it may be the object's own
         if text := text.removesuffix(held):
             yield text
-
-
-def _packed_rows(request: Request, schema: Schema) -> dict[str, Request]:
-    """If the request is numbered rows that each want an answer, a request for each.
-
-    Answered apart, rows cost no more, since they share a cached prefix, and cannot be mixed up.
-    """
-    keys = list(schema.get("properties", ()))
-    if not keys or keys != [str(n + 1) for n in range(len(keys))]:
-        return {}
-    if len(request.history) != 1 or not isinstance(prompt := request.history[0], Prompt):
-        return {}
-    message = Message.parse(prompt.text)
-    if list(message.arguments) != keys or not all(isinstance(r, dict) for r in message.arguments.values()):
-        return {}
-    return {
-        key: replace(request, history=[Prompt(message.with_arguments(arguments))])
-        for key, arguments in message.arguments.items()
-    }

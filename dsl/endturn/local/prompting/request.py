@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import NamedTuple
 
+from pydantic import JsonValue
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.messages import (
     CachePoint,
@@ -25,9 +27,9 @@ from pydantic_ai.models import ModelRequestParameters, sendable_request_parts
 from pydantic_ai.settings import ModelSettings, ToolOrOutput
 from pydantic_ai.tools import ToolDefinition
 
+from endturn.local.prompting.prompt import Prompt
 
-class Prompt(NamedTuple):
-    text: str
+Path = tuple[str, ...]
 
 
 class Answer(NamedTuple):
@@ -46,7 +48,7 @@ class Call(NamedTuple):
     """An earlier tool call, and what came of it."""
 
     tool: str
-    arguments: dict[str, Any]
+    arguments: dict[str, JsonValue]
     result: str
     succeeded: bool
 
@@ -54,8 +56,27 @@ class Call(NamedTuple):
 Event = Prompt | Answer | Feedback | Call
 
 
+class Slot(NamedTuple):
+    """Where a value goes: a tool, and the keys that lead to it in the tool's arguments."""
+
+    tool: str | None
+    """`None` for a reply in prose."""
+    path: Path = ()
+
+    def at(self, key: str) -> Slot:
+        return Slot(self.tool, (*self.path, key))
+
+    def value_in(self, call: Call) -> JsonValue:
+        value: JsonValue = call.arguments
+        for key in self.path:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+
 @dataclass(frozen=True)
 class Request:
+    """What the model is told, what has been said, and how it may reply."""
+
     instructions: str
     history: Sequence[Event]
     function_tools: Sequence[ToolDefinition]
@@ -101,11 +122,32 @@ class Request:
                 calls.append(event)
         return calls
 
+    @property
+    def prompt(self) -> Prompt:
+        """The last prompt."""
+        return next((event for event in reversed(self.history) if isinstance(event, Prompt)), Prompt())
+
+    @property
+    def has_tool_results(self) -> bool:
+        return any(call.succeeded for call in self.recent_calls)
+
+    def refused_calls(self, tool: str | None) -> list[Call]:
+        return [call for call in self.recent_calls if call.tool == tool and not call.succeeded]
+
+    def examples(self, slot: Slot) -> list[tuple[Prompt, JsonValue]]:
+        """Each example's prompt, and what its answer has in this slot."""
+        return [
+            (prompt, slot.value_in(call))
+            for prompt, call in pairwise(self.history)
+            if isinstance(prompt, Prompt) and prompt.example
+            if isinstance(call, Call) and call.tool == slot.tool
+        ]
+
 
 def _read_messages(messages: Sequence[ModelMessage]) -> tuple[list[str], list[Event]]:
     standing: list[str] = []
     history: list[Event] = []
-    arguments: dict[str, dict[str, Any]] = {}
+    arguments: dict[str, dict[str, JsonValue]] = {}
     for message in messages:
         if isinstance(message, ModelResponse):
             for reply in message.parts:
@@ -114,13 +156,17 @@ def _read_messages(messages: Sequence[ModelMessage]) -> tuple[list[str], list[Ev
                 elif isinstance(reply, ToolCallPart):
                     arguments[reply.tool_call_id] = reply.args_as_dict()
             continue
-        for part in sendable_request_parts(message.parts):
+        parts = sendable_request_parts(message.parts)
+        last_prompt = next((part for part in reversed(parts) if isinstance(part, UserPromptPart)), None)
+        for part in parts:
             if isinstance(part, SystemPromptPart) and not history:
                 standing.append(part.content)
             elif isinstance(part, SystemPromptPart):
                 history.append(Feedback(part.content))
             elif isinstance(part, UserPromptPart):
-                history.append(Prompt(_text_of(part.content)))
+                text = _text_of(part.content)
+                given = (message.metadata or {}).get("endturn")
+                history.append(Prompt(**given) if given and part is last_prompt else Prompt.of_text(text))
             elif isinstance(part, RetryFeedbackPart):
                 history.append(Feedback(part.model_response()))
             elif isinstance(part, ToolReturnPart):

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from pydantic_ai.tools import ToolDefinition
 
 from endturn.json_schemas import as_json, subschema
-from endturn.local.inference.decoder import Context, Decoder
-from endturn.local.prompting.arguments import Message
+from endturn.local.inference.decoder import Decoder
 from endturn.local.prompting.dialogue import alternating, system_turn
-from endturn.local.prompting.request import Answer, Call, Prompt, Request
+from endturn.local.prompting.prompt import Prompt
+from endturn.local.prompting.request import Answer, Call, Request
 from endturn.local.schemas import field_notes, outline
 from endturn.local.tokenizer import Turn
 
@@ -19,8 +19,10 @@ _FORMAT = _CALL_START + 'tool_name", "arguments": {"argument": "value"}}]</tool_
 
 
 class Router:
-    """`answer` is the tool that gives the result. Its arguments are written from another prompt, so they
-    are not shown, and it goes by a plain name: beside a tool with a similar name, the model confuses the two.
+    """Asks the model which tool to call.
+
+    `answer` is the tool that gives the result. Its arguments are written from another prompt, so they are
+    not shown, and it goes by a plain name: beside a tool with a similar name, the model confuses the two.
     """
 
     def __init__(
@@ -42,20 +44,23 @@ class Router:
             f"You have access to the following tools:\n<tools>[{listing}]</tools>",
             f"Reply with one call, in this format:\n{_FORMAT}",
         )
-        self._context = decoder.read([system, *alternating(self._retell(request))], _CALL_START)
+        self._context = decoder.read(
+            decoder.context([system], alternating(self._retell(request)), _CALL_START)
+        )
+        self._sources = request.prompt.sources
 
     def ranked(self) -> list[ToolDefinition]:
         """The chosen tool, then the others from likeliest to least."""
         options = [self._decoder.chat.encode(f'{self._name(tool.name)}",') for tool in self._tools]
-        weights = self._decoder.weigh(self._context, options)
-        picked = self._decoder.pick(weights)
-        order = sorted(range(len(options)), key=lambda i: (i != picked, -weights[i]))
+        scores = self._decoder.score(self._context, options)
+        picked = self._decoder.pick(scores)
+        order = sorted(range(len(options)), key=lambda i: (i != picked, -scores[i]))
         return [self._tools[i] for i in order]
 
     def write_arguments(self, tool: ToolDefinition) -> Iterator[str]:
         start = self._decoder.chat.encode(f'{tool.name}", "arguments":')
-        context = Context(self._context.tokens + start, self._context.topic)
-        return self._decoder.write_json(context, tool.parameters_json_schema)
+        context = self._context.followed_by(start)
+        return self._decoder.write_json(context, tool.parameters_json_schema, self._sources)
 
     def _name(self, tool: str) -> str:
         return self._answer_name if self._answer and tool == self._answer.name else tool
@@ -76,7 +81,7 @@ class Router:
     def _retell(self, request: Request) -> Iterator[Turn]:
         for event in request.history:
             if isinstance(event, Prompt):
-                yield Turn("user", Message.parse(event.text).plain())
+                yield Turn("user", event.plain())
             elif isinstance(event, Answer):
                 yield Turn("assistant", event.text)
             elif not isinstance(event, Call):
