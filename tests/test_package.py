@@ -8,11 +8,12 @@ from tests.fakes import python
 EXPORTS = """
 Actor Agent Attempt Budget ConsoleHandler DelegateToActor DependencyFailed EndTurn EndTurnContext EndTurnError
 InvalidResult Labels LimitExceeded MapError MarkTaskFailed MarkTaskSkipped MarkTaskSuccessful Memory
-OutputTruncated PlanSubtasks PostMessage SetupError Swarm Task TaskDefinitionError TaskFailed TaskNotComplete
+OutputTruncated PlanSubtasks PostMessage Quote RateLimit Scored
+SetupError Swarm Task TaskDefinitionError TaskFailed TaskNotComplete
 TaskState Team Thread Usage as_classifier ask budget cast cast_async classify classify_async
 create_delegate_to_actor create_mark_task_failed create_mark_task_skipped create_mark_task_successful
 create_plan_subtasks events extract extract_async generate generate_async is_classifier plan plan_async run
-run_async run_tasks run_tasks_async say say_async summarize summarize_async task to_mermaid using
+run_async run_tasks run_tasks_async say say_async split summarize summarize_async task to_mermaid using
 """
 
 

@@ -15,7 +15,8 @@ from benchmarks.probes.fake import Fake
 from benchmarks.probes.job import Job, check_answers, expect
 from benchmarks.workloads import LineItem, workload_named
 from endturn import Task, Thread
-from endturn.engine.tracing import model_instrumentation, task_span
+from endturn.engine.tracing import task_span
+from endturn.models.tracing import model_instrumentation
 
 _TICKETS = workload_named("W1")
 

@@ -9,6 +9,7 @@ from endturn import events
 from endturn.actors.actor import Actor, Agent
 from endturn.actors.team import Swarm, Team
 from endturn.budgets import Budget, budget
+from endturn.documents.splitting import split
 from endturn.errors import (
     Attempt,
     DependencyFailed,
@@ -24,11 +25,14 @@ from endturn.errors import (
 )
 from endturn.events import ConsoleHandler
 from endturn.functions import function, one_liners
-from endturn.functions.body import ask
 from endturn.functions.one_liners import run_tasks, run_tasks_async
+from endturn.pacing import RateLimit
 from endturn.results.classifier import as_classifier, is_classifier
 from endturn.results.labels import Labels
+from endturn.results.quote import Quote
+from endturn.results.scored import Scored
 from endturn.scope import using
+from endturn.tasks.ask import ask
 from endturn.tasks.end_turn import (
     DelegateToActor,
     EndTurn,
@@ -95,6 +99,9 @@ __all__ = [
     "OutputTruncated",
     "PlanSubtasks",
     "PostMessage",
+    "Quote",
+    "RateLimit",
+    "Scored",
     "SetupError",
     "Swarm",
     "Task",
@@ -131,6 +138,7 @@ __all__ = [
     "run_tasks_async",
     "say",
     "say_async",
+    "split",
     "summarize",
     "summarize_async",
     "task",

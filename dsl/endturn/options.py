@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias, TypedDict, TypeVar, get_args
 
 from endturn.errors import TaskDefinitionError
+from endturn.locations import Location, store_location
 
 if TYPE_CHECKING:
     from pydantic_ai import Tool
@@ -17,22 +18,33 @@ if TYPE_CHECKING:
     from endturn.actors.actor import Actor
     from endturn.budgets import Budget
     from endturn.events import Event
+    from endturn.pacing import RateLimit
+    from endturn.tasks.outcome import Outcome
     from endturn.tasks.task import Task
     from endturn.threads.memory import Memory
     from endturn.threads.thread import Thread
 
 Handler: TypeAlias = "Callable[[Event], object]"
 ToolLike: TypeAlias = "Callable[..., object] | Tool[Any]"
-Location: TypeAlias = "str | os.PathLike[str]"
+Approver: TypeAlias = "Callable[[Any], bool | Awaitable[bool]]"
+ModelChoice: TypeAlias = "str | Model | None"
+OutputMode: TypeAlias = Literal["auto", "tool", "json", "text"]
+Layer: TypeAlias = dict[str, Any]
+"""Options that were given together, after `validate_options`."""
+
+T = TypeVar("T")
 
 
 class CommonOptions(TypedDict, total=False):
     """The options but `instructions`, which `Task` and `run` take as their first argument."""
 
-    model: str | Model | None
+    model: str | Model | Sequence[str | Model] | None
     model_settings: ModelSettings | None
+    output_mode: OutputMode
+    votes: int
     agent: Actor | None
     tools: Sequence[ToolLike]
+    approve: Approver | None
     memories: Sequence[Memory]
     thread: Thread | None
     handlers: Sequence[Handler]
@@ -40,7 +52,9 @@ class CommonOptions(TypedDict, total=False):
     timeout: float | None
     max_turns: int
     concurrency: int
+    rate_limit: RateLimit | None
     batch_size: int
+    batch_api: bool
     cache: Location | None
 
 
@@ -50,22 +64,25 @@ class Runner(Protocol):
     window: int
     """How many tasks it wants in hand at once. It takes the place of `concurrency`."""
 
-    def accept(self, task: Task[Any]) -> None:
+    def accept(self, task: Task[object]) -> None:
         """Raise if the task cannot be run there. Every task of a map or graph passes here first."""
 
-    async def run(self, task: Task[Any]) -> None:
-        """Bring a ready task to a final state, or raise what it failed with."""
+    async def run(self, task: Task[object]) -> Outcome:
+        """The outcome of a ready task."""
 
 
 class Settings(NamedTuple):
     """The options in force, after every layer that gave some."""
 
-    model: str | Model | None = None
+    model: ModelChoice | tuple[str | Model, ...] = None
     model_settings: ModelSettings | None = None
+    output_mode: OutputMode = "auto"
+    votes: int = 1
     agent: Actor | None = None
     agent_outranks_model: bool = False
     instructions: tuple[str, ...] = ()
     tools: tuple[ToolLike, ...] = ()
+    approve: Approver | None = None
     memories: tuple[Memory, ...] = ()
     thread: Thread | None = None
     handlers: tuple[Handler, ...] = ()
@@ -73,13 +90,15 @@ class Settings(NamedTuple):
     timeout: float | None = None
     max_turns: int = 25
     concurrency: int = 16
+    rate_limit: RateLimit | None = None
     batch_size: int = 1
+    batch_api: bool = False
     cache: str | None = None
     budgets: tuple[Budget, ...] = ()
     runner: Runner | None = None
 
-    def merged(self, layer: Mapping[str, Any]) -> Settings:
-        """These settings with a more specific layer, as `validate_options` returned it, on top."""
+    def merged(self, layer: Layer) -> Settings:
+        """These settings with a more specific layer on top."""
         if not layer:
             return self
         changes = dict(layer)
@@ -91,77 +110,94 @@ class Settings(NamedTuple):
             changes["agent_outranks_model"] = "model" not in layer
         return self._replace(**changes)
 
-    def inside_tool(self, model: str | Model | None, handlers: tuple[Handler, ...]) -> Settings:
+    def inside_tool(self, models: Sequence[ModelChoice], handlers: tuple[Handler, ...]) -> Settings:
         """What a call made by a tool or a validator inherits."""
-        return Settings(model, self.model_settings, handlers=handlers, budgets=self.budgets)
+        model = models[0] if len(models) == 1 else tuple(filter(None, models))
+        return Settings(
+            model,
+            self.model_settings,
+            self.output_mode,
+            handlers=handlers,
+            rate_limit=self.rate_limit,
+            budgets=self.budgets,
+        )
 
 
 OPTION_NAMES = CommonOptions.__optional_keys__ | {"instructions"}
 _ALL_OPTIONS = f"Use {', '.join(sorted(OPTION_NAMES))}. A model's own settings go in model_settings={{...}}."
 _ADDING = frozenset({"instructions", "tools", "memories", "handlers"})
-_LOWEST = {"retries": 0, "max_turns": 1, "concurrency": 1, "batch_size": 1}
+_IGNORED_IF_NONE = _ADDING | {"model", "model_settings"}
+_LOWEST = {"retries": 0, "max_turns": 1, "concurrency": 1, "batch_size": 1, "votes": 1}
 
 
-def without_repeats(items: Iterable[Any]) -> tuple[Any, ...]:
-    kept: list[Any] = []
+def without_repeats(items: Iterable[T]) -> tuple[T, ...]:
+    kept: list[T] = []
     for item in items:
         if item not in kept:  # not a set: tools need not be hashable
             kept.append(item)
     return tuple(kept)
 
 
-def store_location(location: Location) -> str:
-    """A URL as it is, or a path that a later `chdir` does not move."""
-    text = os.fspath(location)
-    if text == ":memory:":
-        return "sqlite:///:memory:"
-    return text if "://" in text else os.path.abspath(os.path.expanduser(text))  # noqa: PTH100, PTH111
-
-
-def validate_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """A private copy of the options that a user gave, refused if any cannot be meant."""
-    layer: dict[str, Any] = {}
+def validate_options(options: Mapping[str, object]) -> Layer:
+    """A private copy of the options that a user gave. Raises if any cannot be meant."""
+    layer = {}
     for name, given in options.items():
         if name not in OPTION_NAMES:
             close = get_close_matches(name, OPTION_NAMES, 1)
-            mend = f"Did you mean {close[0]!r}?" if close else _ALL_OPTIONS
-            raise TaskDefinitionError(f"{name!r} is not an option here. {mend}")
-        if given is None and (name in _ADDING or name in ("model", "model_settings")):
+            hint = f"Did you mean {close[0]!r}?" if close else _ALL_OPTIONS
+            raise TaskDefinitionError(f"{name!r} is not an option here. {hint}")
+        if given is None and name in _IGNORED_IF_NONE:
             continue
-        value: Any = list(given) if isinstance(given, Iterator) else given
+        value = list(given) if isinstance(given, Iterator) else given
         if wanted := _wanted_instead(name, value):
             raise TaskDefinitionError(f"{name}= takes {wanted}, not {_shown(value)}.")
-        if name in _ADDING:
-            value = (value,) if name == "instructions" else tuple(value)
-        elif name == "model_settings":
-            value = _copied(value)
-        elif name == "cache" and value is not None:
-            value = store_location(value)
-        layer[name] = value
+        layer[name] = _normalised(name, value)
     return layer
 
 
-def _copied(value: Any) -> Any:
+def _normalised(name: str, value: Any) -> object:
+    if name == "instructions":
+        return (value,)
+    if name in _ADDING or (name == "model" and isinstance(value, list)):
+        return tuple(value)
+    if name == "model_settings":
+        return _copied(value)
+    if name == "cache" and value is not None:
+        return store_location(value)
+    return value
+
+
+def _copied(value: object) -> object:
     if isinstance(value, Mapping):
         return {key: _copied(item) for key, item in value.items()}
     return [_copied(item) for item in value] if isinstance(value, list) else value
 
 
-def _class_of(value: object) -> str:
-    return f"{type(value).__module__.partition('.')[0]}.{type(value).__name__}".removeprefix("builtins.")
-
-
 def _shown(value: object) -> str:
-    return repr(value) if isinstance(value, int | float | None) else f"a {_class_of(value)}"
+    """A wrong value by its class, unless it is too plain to be a secret."""
+    if isinstance(value, int | float | None) or (isinstance(value, list) and not value):
+        return repr(value)
+    package = type(value).__module__.partition(".")[0]
+    return "a " + f"{package}.{type(value).__name__}".removeprefix("builtins.")
+
+
+def _are_models(value: object) -> bool:
+    models = value if isinstance(value, list | tuple) else [value]
+    return bool(models) and all(isinstance(each, str) or hasattr(each, "request_stream") for each in models)
 
 
 def _wanted_instead(name: str, value: Any) -> str | None:
+    """What an option takes, if the value is not that."""
     if name in _LOWEST:
         fits = type(value) is int and value >= _LOWEST[name]
         return None if fits else f"a whole number from {_LOWEST[name]} up"
-    if value is None:
-        return None
     match name:
+        case "output_mode" if value not in get_args(OutputMode):
+            return '"auto", "tool", "json" or "text"'
+        case "batch_api" if not isinstance(value, bool):
+            return "True or False"
+        case _ if value is None:
+            return None
         case "timeout" if not (isinstance(value, int | float) and value > 0):
             return "seconds, above 0"
         case "instructions" if not isinstance(value, str):
@@ -170,16 +206,20 @@ def _wanted_instead(name: str, value: Any) -> str | None:
             return "a list"
         case "handlers" if not all(map(callable, value)):
             return "a list of functions"
+        case "approve" if not callable(value):
+            return "a function that gets a tool call and returns a bool"
         case "memories" if not all(hasattr(each, "search_async") for each in value):
             return "a list of Memory objects"
-        case "model" if not (isinstance(value, str) or hasattr(value, "request_stream")):
-            return 'a name such as "openai:gpt-5" or "local", or a pydantic-ai Model'
+        case "model" if not _are_models(value):
+            return 'a name such as "openai:gpt-6.1-sol" or "local", a pydantic-ai Model, or a list of those'
         case "model_settings" if not isinstance(value, Mapping):
             return "a dict"
         case "agent" if not hasattr(value, "get_end_turn_tools"):
             return "an endturn Agent or Team"
         case "thread" if not hasattr(value, "get_messages"):
             return "a Thread"
+        case "rate_limit" if not hasattr(value, "requests_per_minute"):
+            return "a RateLimit"
         case "cache" if not (value and isinstance(value, str | os.PathLike)):
             return "a file path or a database URL"
     return None

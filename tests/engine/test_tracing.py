@@ -16,6 +16,7 @@ from pydantic_ai.models.fallback import FallbackModel
 
 from endturn import Task, ask, classify, task
 from endturn.engine import tracing
+from endturn.models.tracing import model_instrumentation
 from tests.mock_openai import MockOpenAI
 
 # Every piece of content in the scenarios has this in it.
@@ -281,7 +282,7 @@ def test_content_is_recorded_when_asked_for(traces, scenario, pieces):
 
 def test_with_no_provider_nothing_is_instrumented():
     assert isinstance(tracing.task_span(leaf.task("x")), contextlib.nullcontext)
-    assert tracing.model_instrumentation() is False
+    assert model_instrumentation() is False
 
 
 if __name__ == "__main__":

@@ -271,7 +271,7 @@ def test_the_same_call_makes_the_same_bytes(server):
         take({"中文", "b", "c"})
     first, second = (record["body"] for record in server.records)
     assert first == second
-    assert "中文" in json.loads(first)["messages"][1]["content"]
+    assert "中文" in json.loads(first)["messages"][-1]["content"]
 
 
 def test_the_most_specific_model_wins():

@@ -90,7 +90,7 @@ def test_it_looks_like_the_plain_function():
     assert (cook.__name__, Desk.route.__qualname__, cook.__doc__) == ("cook", "Desk.route", "Write a recipe.")
     assert str(inspect.signature(cook)) == "(dish: 'str', servings: 'int' = 2) -> 'Recipe'"
     assert pickle.loads(pickle.dumps(cook)) is cook
-    assert pickle.loads(pickle.dumps(cook.with_options(retries=7))).task("x")._settings.retries == 7
+    assert pickle.loads(pickle.dumps(cook.with_options(retries=7))).task("x").spec.settings.retries == 7
     assert "billing" in pickle.loads(pickle.dumps(Desk().greet)).task("x").get_prompt()
 
 

@@ -85,7 +85,7 @@ def test_packed_rows_are_cached_one_by_one(store, server):
     with using(cache=store, batch_size=10):
         pick.map(range(10))
         requests = server.stats.requests
-        assert (pick.map([7, 3]), server.stats.requests) == (["b", "b"], requests)
+        assert (pick.map([7, 3]), server.stats.requests) == (["a", "a"], requests)
 
 
 def test_equal_rows_of_a_map_are_asked_once(store, server):

@@ -13,6 +13,7 @@ from endturn.tasks.end_turn import EndTurn, is_end_turn
 if TYPE_CHECKING:
     from pydantic_ai.capabilities import AbstractCapability
     from pydantic_ai.models import Model
+    from pydantic_ai.settings import ModelSettings
     from pydantic_ai.toolsets import AbstractToolset
 
     from endturn.threads.memory import Memory
@@ -24,7 +25,7 @@ class Actor:
 
     name: str = "Agent"
     instructions: str | None = None
-    model: str | Model | None = None
+    model: str | Model | Sequence[str | Model] | None = None
     tools: Sequence[ToolLike] = ()
     toolsets: Sequence[AbstractToolset[Any]] = ()
     capabilities: Sequence[AbstractCapability[Any]] = ()
@@ -32,11 +33,11 @@ class Actor:
     end_turn_tools: Sequence[type[EndTurn]] = field(default=())
     _: KW_ONLY
     description: str | None = None
+    model_settings: ModelSettings | None = None
 
     def __post_init__(self) -> None:
-        validate_options(
-            {name: getattr(self, name) for name in ("instructions", "model", "tools", "memories")}
-        )
+        options = ("instructions", "model", "model_settings", "tools", "memories")
+        validate_options({name: getattr(self, name) for name in options})
         if not all(map(is_end_turn, self.end_turn_tools)):
             raise TaskDefinitionError("end_turn_tools= takes subclasses of EndTurn. Put others in tools=.")
 

@@ -54,6 +54,9 @@ class Team(Actor):
             raise TaskDefinitionError(f"{member!r} is no member of the team.")
         self.lead = self._latest = member
 
+    def note_turn_of(self, member: Actor) -> None:
+        self._latest = member
+
     def get_tools(self) -> list[ToolLike]:
         return self.active_member.get_tools()
 

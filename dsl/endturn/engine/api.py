@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from endturn.engine.context import RunState
 from endturn.engine.execution import admit, execute
 from endturn.engine.scheduler import Scheduler
-from endturn.engine.turn.items import ItemFeed
+from endturn.engine.turn.items import ItemStream
 from endturn.events import Event
 from endturn.options import validate_options
 from endturn.sync import Background, Caller
@@ -20,7 +20,8 @@ from endturn.tasks.task import Task
 
 T = TypeVar("T")
 
-Producer = Callable[[Callable[[Any], None]], Coroutine[Any, Any, object]]
+Put = Callable[[object], None]
+Producer = Callable[[Put], Coroutine[object, None, object]]
 _END = object()
 
 
@@ -29,31 +30,30 @@ def run(task: Task[T]) -> T:
     return caller.wait(run_async(task, RunState(offload=caller.offload)))
 
 
-async def run_async(task: Task[T], shared: RunState | None = None) -> T:
-    shared = shared or RunState()
-    if task.is_incomplete() and not task.is_ready():
-        await _run_graph(
-            [task], task._settings.concurrency, RunState(handlers=shared.handlers, feed=shared.feed)
-        )
-    else:
+async def run_async(task: Task[T], run: RunState | None = None) -> T:
+    run = run or RunState()
+    if task.is_complete() or task.is_ready():
         if task.is_incomplete():
             admit(task)
-        await execute(task, shared)
-        if task._crash is not None:
-            raise task._crash
+        await execute(task, run)
+        if task.outcome and task.outcome.raised:
+            raise task.outcome.raised
+    else:
+        graph_run = RunState(handlers=run.handlers, items=run.items)
+        await _run_graph([task], task.spec.settings.concurrency, graph_run)
     return task.result
 
 
 async def run_tasks_async(tasks: Iterable[Task[T]], concurrency: int | None = None) -> list[Task[T]]:
     listed = as_task_list(tasks)
     if concurrency is None:
-        concurrency = min((task._settings.concurrency for task in listed), default=1)
+        concurrency = min((task.spec.settings.concurrency for task in listed), default=1)
     await _run_graph(listed, validate_options({"concurrency": concurrency})["concurrency"], RunState())
     return listed
 
 
-async def _run_graph(roots: list[Task[Any]], concurrency: int, shared: RunState) -> None:
-    scheduler = Scheduler(shared, concurrency)
+async def _run_graph(roots: Iterable[Task[object]], concurrency: int, run: RunState) -> None:
+    scheduler = Scheduler(run, concurrency)
     try:
         scheduler.add(unfinished(roots))
         await scheduler.wait()
@@ -61,29 +61,29 @@ async def _run_graph(roots: list[Task[Any]], concurrency: int, shared: RunState)
         await scheduler.close()
 
 
-async def _produce_events(task: Task[Any], put: Callable[[Any], None]) -> None:
+async def _produce_events(task: Task[object], put: Put) -> None:
     await run_async(task, RunState(handlers=(put,)))
 
 
-async def _produce_items(task: Task[Any], put: Callable[[Any], None]) -> None:
-    feed = ItemFeed(task, put)
-    await run_async(task, RunState(feed=feed))
-    feed.finish()
+async def _produce_items(task: Task[object], put: Put) -> None:
+    item_stream = ItemStream(task, put)
+    await run_async(task, RunState(items=item_stream))
+    item_stream.finish()
 
 
-def stream(task: Task[Any]) -> Generator[Event, None, None]:
+def stream(task: Task[object]) -> Generator[Event, None, None]:
     return _consume(partial(_produce_events, task))
 
 
-def stream_async(task: Task[Any]) -> AsyncGenerator[Event, None]:
+def stream_async(task: Task[object]) -> AsyncGenerator[Event, None]:
     return _consume_async(partial(_produce_events, task))
 
 
-def items(task: Task[Any]) -> Generator[Any, None, None]:
+def items(task: Task[object]) -> Generator[Any, None, None]:
     return _consume(partial(_produce_items, task))
 
 
-def items_async(task: Task[Any]) -> AsyncGenerator[Any, None]:
+def items_async(task: Task[object]) -> AsyncGenerator[Any, None]:
     return _consume_async(partial(_produce_items, task))
 
 
@@ -104,7 +104,7 @@ async def _consume_async(produce: Producer) -> AsyncGenerator[Any, None]:
     queue: asyncio.Queue[Any] = asyncio.Queue()
     loop = asyncio.get_running_loop()
 
-    def put(item: Any) -> None:
+    def put(item: object) -> None:
         # A sync call inside a tool runs on another loop.
         if asyncio.get_running_loop() is loop:
             queue.put_nowait(item)

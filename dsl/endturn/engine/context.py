@@ -1,52 +1,108 @@
-"""What the tasks of one call, map or graph share while they run."""
+"""`RunState`, which the tasks of one call, map or graph share, and `Work`, which is one task's own."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeAlias
 from weakref import WeakValueDictionary
 
-from endturn.engine.failures import dooms_every_row, may_be_an_outage
+from endturn import scope
+from endturn.engine.early_stop import EarlyStop
+from endturn.engine.emitter import Emitter
+from endturn.engine.turn.config import TurnConfig, configure_turn, first_actor, model_choices
 from endturn.sync import Offload, in_thread
+from endturn.tasks.outcome import Outcome
+from endturn.tasks.prompt import Prompt, wire_prompt
+from endturn.tasks.transcript import Transcript
+from endturn.threads.log import History
+from endturn.usage import Usage
 
 if TYPE_CHECKING:
-    from pydantic_ai.messages import ModelMessage
-
     from endturn.engine.stages.packing import Packer
-    from endturn.engine.turn.items import ItemFeed
-    from endturn.models.rate_limit import Throttle
+    from endturn.engine.turn.items import ItemStream
     from endturn.options import Handler
+    from endturn.tasks.learned import Example
     from endturn.tasks.task import Task
     from endturn.threads.thread import Thread
 
-_OUTAGE_AFTER = 20
+enclosing_work: ContextVar[Work | None] = ContextVar("endturn_enclosing_work", default=None)
+"""The task in whose body, tool or validator the running code is."""
 
 
 @dataclass
 class RunState:
+    """What the tasks of one call, map or graph share while they run."""
+
     offload: Offload = in_thread
     handlers: tuple[Handler, ...] = ()
     """Listeners besides each task's own."""
-    feed: ItemFeed | None = None
-    throttle: Throttle | None = None
+    items: ItemStream | None = None
+    slots: asyncio.Semaphore | None = None
+    """One for each request that may be in flight. A lone call has no bound."""
     packer: Packer | None = None
-    history: tuple[Thread, list[ModelMessage]] | None = None
+    history: tuple[Thread, History] | None = None
     """Set for a map, whose rows all see their thread as it stood at the start."""
     more_to_come: Callable[[], bool] = bool
-    fatal_error: BaseException | None = None
-    """An error that every further row would meet."""
-    _outages: int = 0
+    early_stop: EarlyStop | None = None
+    """Set for a map. A graph runs every task."""
 
     @cached_property
-    def asking(self) -> WeakValueDictionary[str, asyncio.Lock]:
+    def cache_locks(self) -> WeakValueDictionary[str, asyncio.Lock]:
         """A lock for each cache key that some task is working on."""
         return WeakValueDictionary()
 
-    def note(self, task: Task[Any]) -> None:
-        cause = task._failure.__cause__ if task._failure else None
-        self._outages = self._outages + 1 if cause and may_be_an_outage(cause) else 0
-        if cause and not self.fatal_error and (dooms_every_row(cause) or self._outages >= _OUTAGE_AFTER):
-            self.fatal_error = task._crash or task._failure
+
+@dataclass(slots=True)
+class Work:
+    """One run of one task: what each stage is given."""
+
+    task: Task[object]
+    run: RunState
+    emit: Emitter
+    transcript: Transcript = field(default_factory=Transcript)
+    history: History = field(default_factory=History)
+    timeout: asyncio.Timeout | None = None
+    nested_usage: Usage | None = None
+    """Of the calls that its body, tools and validators have made."""
+    _prompt: Prompt | None = None
+    _config: TurnConfig | None = None
+    _examples: Sequence[Example] | None = None
+
+    @property
+    def prompt(self) -> Prompt:
+        """Built on first use, which is after the body has added to it."""
+        if self._prompt is None:
+            self._prompt = wire_prompt(self.task)
+        return self._prompt
+
+    async def first_config(self) -> TurnConfig:
+        """The model, instructions and tools of the first turn."""
+        if self._config is None:
+            settings = self.task.spec.settings
+            actor = first_actor(settings)
+            choice = model_choices(settings, actor)[0]
+            self._config = await configure_turn(self.task.spec, actor, self.prompt.static, choice)
+        return self._config
+
+    async def examples(self) -> Sequence[Example]:
+        """Those that the model is shown before this task."""
+        if self._examples is None:
+            source = self.task.spec.learned.examples
+            self._examples = await source.select(self.task) if source else ()
+        return self._examples
+
+    def user_code(self) -> AbstractContextManager[None]:
+        """The scope of a tool or a validator: the calls that it makes inherit the model, and little else."""
+        settings = self.task.spec.settings
+        return scope.scoped(
+            settings.inside_tool(model_choices(settings, self.emit.actor), self.emit.handlers)
+        )
+
+
+Proceed: TypeAlias = Callable[[Work], Awaitable[Outcome]]
+"""The stages that come after this one."""

@@ -1,10 +1,9 @@
-"""Telling handlers about a task."""
+"""`Emitter`: telling handlers about a task."""
 
 from __future__ import annotations
 
 import inspect
 from dataclasses import dataclass
-from typing import Any
 
 from endturn.actors.actor import Actor
 from endturn.engine import logger
@@ -13,13 +12,15 @@ from endturn.options import Handler
 from endturn.tasks.task import Task
 
 
-@dataclass
+@dataclass(slots=True)
 class Emitter:
-    task: Task[Any]
+    """Makes the events of one task, and gives each to every handler in turn."""
+
+    task: Task[object]
     actor: Actor
     handlers: tuple[Handler, ...]
 
-    async def __call__(self, kind: type[Event], *fields: Any) -> None:
+    async def __call__(self, kind: type[Event], *fields: object) -> None:
         if not self.handlers:
             return
         event = kind(self.task, self.actor, *fields)

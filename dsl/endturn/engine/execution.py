@@ -3,148 +3,155 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
 from concurrent.futures import Future
-from typing import Any
-
-from pydantic_ai.messages import ModelMessage
+from contextlib import suppress
+from contextvars import Token
 
 from endturn import events
-from endturn.engine import logger
-from endturn.engine.context import RunState
+from endturn.engine.context import RunState, Work, enclosing_work
 from endturn.engine.emitter import Emitter
-from endturn.engine.failures import record_failure
-from endturn.engine.stages.packing import may_share
+from endturn.engine.stages.chain import run_stages
 from endturn.engine.tracing import task_span
-from endturn.engine.turn.loop import Conversation
-from endturn.engine.turn.request import first_actor
-from endturn.errors import LimitExceeded, SetupError
-from endturn.models import overrides
+from endturn.engine.turn.config import first_actor
+from endturn.errors import LimitExceeded, TaskDefinitionError
+from endturn.models.settings import refuse_misspelt
 from endturn.options import without_repeats
 from endturn.scope import current_scope
 from endturn.sync import ProcessLock
+from endturn.tasks.outcome import Outcome
 from endturn.tasks.state import TaskState
 from endturn.tasks.task import Task
+from endturn.usage import Usage
 
-_claims = ProcessLock()
-
-
-def admit(task: Task[Any]) -> None:
-    """Called in the caller's context, before the task is started or queued."""
-    own, around = task._settings.budgets, current_scope().settings.budgets
-    if around and around is not own:  # a task that was made outside a budget still spends inside it
-        task._settings = task._settings._replace(budgets=without_repeats((*own, *around)))
-    if task._settings.runner:
-        task._settings.runner.accept(task)
+_lock = ProcessLock()
+_running: dict[Task[object], list[Future[None]]] = {}
+"""Each task that is being run, with the other callers that wait for it."""
 
 
-async def execute(task: Task[Any], run: RunState) -> None:
-    """A failure is recorded on the task, not raised. If cancelled, the task is pending again."""
+def admit(task: Task[object]) -> None:
+    """Check a task before it is started or queued. Call it in the caller's context."""
+    settings = task.spec.settings
+    around = current_scope().settings.budgets
+    if around and around is not settings.budgets:
+        # A task that was made outside a budget still spends inside it.
+        budgets = without_repeats((*settings.budgets, *around))
+        task.spec = task.spec._replace(settings=settings._replace(budgets=budgets))
+    if settings.model_settings:
+        refuse_misspelt(settings.model_settings)
+    if settings.runner:
+        settings.runner.accept(task)
+
+
+async def execute(task: Task[object], run: RunState) -> None:
+    """Run a task once, however many callers want it.
+
+    A failure is recorded on the task, not raised. If cancelled, the task is pending again.
+    """
     while other_run := _claim(task):
         await asyncio.shield(asyncio.wrap_future(other_run))
     try:
         if task.is_incomplete():
-            await _observed(task, run)
+            await _run_observed(task, run)
     finally:
-        with _claims:
-            waiters, task._waiters = task._waiters, None
-        for waiter in waiters or ():
+        with _lock:
+            waiters = _running.pop(task)
+        for waiter in waiters:
             waiter.set_result(None)
 
 
-def _claim(task: Task[Any]) -> Future[None] | None:
+def _claim(task: Task[object]) -> Future[None] | None:
     """Take the task, or return what to wait for if another caller is running it."""
-    with _claims:
-        if task._waiters is None:
-            task._waiters = []
+    with _lock:
+        if task not in _running:
+            _running[task] = []
             return None
-        task._waiters.append(Future())
-        return task._waiters[-1]
+        _running[task].append(finished := Future[None]())
+        return finished
 
 
-async def _observed(task: Task[Any], run: RunState) -> None:
-    settings = task._settings
-    emit = Emitter(task, first_actor(settings), settings.handlers + run.handlers)
+async def _run_observed(task: Task[object], run: RunState) -> None:
+    """Run the task inside its span, and tell everyone who watches how it ended."""
+    settings = task.spec.settings
+    work = Work(task, run, Emitter(task, first_actor(settings), settings.handlers + run.handlers))
     task.state = TaskState.RUNNING
-    with task_span(task):
+    task.transcript = work.transcript
+    token = enclosing_work.set(work)
+    with task_span(task) as describe_in_span:
         try:
-            if settings.timeout is None or settings.runner:
-                await _work(task, run, emit)
-            else:
-                await _work_within(settings.timeout, task, run, emit)
+            await _run_with_history(work)
         except Exception as error:
-            record_failure(task, error)
+            _record_failure(task, error)
         finally:
+            work.transcript.is_open = False
             if task.is_incomplete():
                 task.state = TaskState.PENDING
-            run.note(task)
-            if emit.handlers:
-                await emit(events.RunEndEvent, run.more_to_come())
+            describe_in_span()  # before nested calls, which have spans of their own, are added to the usage
+            _leave(work, token)
+            if run.early_stop:
+                run.early_stop.note(task)
+            if work.emit.handlers:
+                await work.emit(events.RunEndEvent, run.more_to_come())
 
 
-async def _work_within(seconds: float, task: Task[Any], run: RunState, emit: Emitter) -> None:
+def _leave(work: Work, token: Token[Work | None]) -> None:
+    """Count the task's nested calls as its own, and it as a nested call of the task around it."""
+    usage = work.task.usage
+    if work.nested_usage is not None:
+        usage.add(work.nested_usage)
+    with suppress(ValueError):  # a coroutine that is collected unfinished ends in any context
+        enclosing_work.reset(token)
+    if isinstance(outer := token.old_value, Work):
+        with _lock:
+            outer.nested_usage = outer.nested_usage or Usage()
+        outer.nested_usage.add(usage)
+
+
+async def _run_with_history(work: Work) -> None:
+    """Read the history first, and append the turn however it ends: its tools may have had effects."""
+    thread = work.task.spec.settings.thread
+    if thread is None:
+        await _run_in_time(work)
+        return
+    if work.run.history and work.run.history[0] is thread:
+        work.history = work.run.history[1]
+    else:
+        work.history = await thread.log.read()
+    await asyncio.sleep(0)  # calls that started together all read before any of them appends
     try:
-        async with asyncio.timeout(seconds) as deadline:
-            await _work(task, run, emit)
+        await _run_in_time(work)
+    finally:
+        if len(work.transcript.turn) > 1:
+            await thread.log.append(work.transcript.turn)
+
+
+async def _run_in_time(work: Work) -> None:
+    task = work.task
+    seconds = task.spec.settings.timeout
+    if seconds is None or task.spec.settings.runner:  # a worker keeps the time itself
+        await _run(work)
+        return
+    try:
+        async with asyncio.timeout(seconds) as work.timeout:
+            await _run(work)
     except TimeoutError as error:
-        if not deadline.expired():
+        if not (work.timeout and work.timeout.expired()):
             raise
         if task.is_incomplete():
             raise LimitExceeded(f"it took longer than timeout={seconds:g} seconds") from error
 
 
-async def _work(task: Task[Any], run: RunState, emit: Emitter) -> None:
-    settings = task._settings
-    history: Sequence[ModelMessage] = ()
-    if settings.thread is not None:
-        shared = run.history if run.history is not None and run.history[0] is settings.thread else None
-        history = shared[1] if shared else await settings.thread.get_messages_async()
-        await asyncio.sleep(0)  # calls that started together all read before any of them appends
-    await emit(events.RunStartEvent)
-    task._inputs.require_results(task._admits_none)
-    if overrides.stand_in:
-        overrides.stand_in(task)
+async def _run(work: Work) -> None:
+    task = work.task
+    await work.emit(events.RunStartEvent)
+    task.spec.require_inputs()
+    outcome = await run_stages(work)
     if task.is_incomplete():
-        await (settings.runner.run(task) if settings.runner else task._run_body(run.offload, run.handlers))
-    if task.is_complete():
-        return
-
-    conversation = Conversation(task, run, emit, history)
-    await conversation.seat_actor()
-    try:
-        if settings.cache and not _has_effects(conversation):
-            await _through_cache(conversation, run, settings.cache)
-        else:
-            await _ask(conversation, run)
-    except Exception:
-        await conversation.save_to_thread()  # its tools may have had effects
-        raise
-    await conversation.save_to_thread()
+        task.finish(outcome)
 
 
-def _has_effects(conversation: Conversation) -> bool:
-    task, seat = conversation.task, conversation.seat
-    return seat.needs_agent or len(seat.offer.names) > 1 + task.allow_fail + task.allow_skip
-
-
-async def _ask(conversation: Conversation, run: RunState) -> None:
-    packs = run.packer and may_share(conversation.task) and not conversation.prompt.attachments
-    if not (packs and run.packer and await run.packer.answer(conversation)):
-        await conversation.take_turns()
-
-
-async def _through_cache(conversation: Conversation, run: RunState, location: str) -> None:
-    from endturn.engine.stages import cache as caching  # loads SQLAlchemy
-
-    key = caching.key_of(conversation)
-    async with run.asking.setdefault(key, asyncio.Lock()):  # an equal row waits, and then has a hit
-        if await caching.answer_from_cache(conversation, location, key):
-            return
-        await _ask(conversation, run)
-        if conversation.task.is_successful():
-            try:
-                await caching.keep_answer(conversation, location, key)
-            except SetupError as error:
-                # This result is paid for and stands, but a map must not go on believing it can resume.
-                logger.error("A result could not be cached. %s", error)
-                run.fatal_error = run.fatal_error or error
+def _record_failure(task: Task[object], error: Exception) -> None:
+    task.finish(Outcome.from_exception(error))
+    if isinstance(error, TaskDefinitionError) and not hasattr(error, "task"):
+        # Only the innermost task puts its name in front.
+        error.args = (f"{task.friendly_name()}: {error}",)
+        vars(error)["task"] = task

@@ -12,11 +12,12 @@ from annotated_types import Len, MinLen
 from endturn import scope
 from endturn.actors.actor import Actor
 from endturn.engine.api import run_tasks_async
+from endturn.engine.turn.config import first_actor, model_choices
 from endturn.errors import LimitExceeded, TaskFailed
 from endturn.limits import MAX_PLANNED_TASKS
 from endturn.options import Handler, Settings
 from endturn.tasks.end_turn import is_end_turn
-from endturn.tasks.prompt import outcome_of
+from endturn.tasks.prompt import outcome_of, render
 from endturn.tasks.task import Task
 from endturn.values.serialise import Serialiser
 
@@ -51,9 +52,10 @@ def _in_working_order(steps: list[Step]) -> list[Step]:
 
 def planner(goal: str, settings: Settings, context: dict[str, Any], attachments: Any = ()) -> Task[Any]:
     """The task whose result is a plan. It has a fresh thread, and no tools with which to start the work."""
-    bare = settings._replace(thread=None, tools=(), memories=(), agent=None, cache=None, runner=None)
-    if settings.agent is not None and (settings.agent_outranks_model or not settings.model):
-        bare = bare._replace(model=getattr(settings.agent, "lead", settings.agent).model or settings.model)
+    bare = settings._replace(
+        thread=None, tools=(), memories=(), agent=None, cache=None, runner=None, votes=1, batch_api=False
+    )
+    bare = bare._replace(model=settings.inside_tool(model_choices(settings, first_actor(settings)), ()).model)
     with scope.scoped(bare):
         given = {**context, "goal": goal}
         return Task(
@@ -80,10 +82,10 @@ def tasks_of(planned: Task[Any], settings: Settings, parent: Task[Any] | None) -
 
 async def plan_and_run(parent: Task[Any], actor: Actor, goal: str, handlers: tuple[Handler, ...]) -> str:
     """Subtasks cannot plan in their turn, so the parent's `max_turns` bounds the whole."""
-    ordinary = tuple(tool for tool in parent._settings.tools if not is_end_turn(tool))
-    settings = parent._settings._replace(thread=None, agent=actor, handlers=handlers, tools=ordinary)
+    ordinary = tuple(tool for tool in parent.spec.settings.tools if not is_end_turn(tool))
+    settings = parent.spec.settings._replace(thread=None, agent=actor, handlers=handlers, tools=ordinary)
     serialiser = Serialiser()
-    instructions, _, context = parent._brief(serialiser)
+    instructions, _, context = render(parent.spec, serialiser)
     about = {"part_of": instructions, **({"context": json.loads(context)} if context else {})}
     planning = planner(goal, settings, about, [*serialiser.attachments, *parent.attachments])
     try:

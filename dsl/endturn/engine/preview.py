@@ -1,37 +1,48 @@
-"""A task's first request, without sending it."""
+"""`Preview`: a task's first request, without sending it."""
 
 from __future__ import annotations
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from pydantic_ai.messages import UserContent
+from pydantic_ai.messages import ModelMessage, ToolCallPart, UserContent, UserPromptPart
+from pydantic_ai.models import Model
+from pydantic_ai.models.test import TestModel
 from pydantic_ai.tools import ToolDefinition
 
+from endturn.engine.context import RunState, Work
+from endturn.engine.emitter import Emitter
+from endturn.engine.turn.config import configure_for, first_actor, model_choices
 from endturn.engine.turn.function_tools import as_tools
-from endturn.engine.turn.request import first_actor, model_choice, take_seat
+from endturn.engine.turn.request import build_request, opening_message
 from endturn.errors import SetupError
-from endturn.models.info import Mode, model_info
+from endturn.models.profile import AnswerProfile, profile_of
 from endturn.models.resolve import resolve_model
-from endturn.tasks.prompt import wire_prompt
+from endturn.options import ModelChoice
 from endturn.tasks.task import Task
 
 
 @dataclass(frozen=True, repr=False)
 class Preview:
-    """The instructions, prompt and tools of a request. Toolsets add theirs only when they run."""
+    """The instructions, history, prompt and tools of a request. Toolsets add theirs when they run."""
 
     instructions: str
     prompt: str
     attachments: Sequence[UserContent]
     tools: Sequence[ToolDefinition]
+    """The EndTurn tools are listed in every output mode."""
+    history: Sequence[ModelMessage] = ()
+    """The examples and the thread's turns, which go before the prompt."""
 
     def __repr__(self) -> str:
-        sections = {"Instructions": self.instructions, "Prompt": self.prompt}
-        sections["Attachments"] = "\n".join(type(each).__name__ for each in self.attachments)
+        sections = {
+            "Instructions": self.instructions,
+            "Earlier turns": "\n".join(line for message in self.history for line in _lines(message)),
+            "Prompt": self.prompt,
+            "Attachments": "\n".join(type(each).__name__ for each in self.attachments),
+        }
         for tool in self.tools:
             schema = json.dumps(tool.parameters_json_schema, indent=2, ensure_ascii=False)
             sections[f"Tool {tool.name}"] = f"{tool.description or ''}\n{schema}".strip()
@@ -39,19 +50,47 @@ class Preview:
         return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 
 
-async def preview(task: Task[Any]) -> Preview:
-    actor = first_actor(task._settings)
-    prompt = wire_prompt(task)
-    seat = take_seat(task, actor, prompt.static, *await _ways(task))
-    tools = [*(tool.tool_def for tool in as_tools(seat.tools, seat.offer.names)), *seat.offer.definitions]
-    return Preview(seat.instructions, prompt.text, prompt.attachments, tools)
+def _lines(message: ModelMessage) -> Iterator[str]:
+    for part in message.parts:
+        if isinstance(part, ToolCallPart):
+            yield f"assistant: {part.tool_name}({part.args_as_json_str()})"
+        elif isinstance(part, UserPromptPart):
+            yield f"user: {_text_of(part)}"
+        elif message.kind == "response":
+            yield f"assistant: {getattr(part, 'content', '')}"
+        else:
+            yield f"tool: {getattr(part, 'content', '')}"
 
 
-async def _ways(task: Task[Any]) -> tuple[bool, Mode]:
-    choice = model_choice(task._settings, first_actor(task._settings))
+def _text_of(part: UserPromptPart) -> str:
+    if isinstance(part.content, str):
+        return part.content
+    return " ".join(each for each in part.content if isinstance(each, str))
+
+
+async def preview(task: Task[object]) -> Preview:
+    settings = task.spec.settings
+    actor = first_actor(settings)
+    work = Work(task, RunState(), Emitter(task, actor, ()))
+    if settings.thread is not None:
+        work.history = await settings.thread.log.read()
+    model, profile = await _model_or_stand_in(model_choices(settings, actor)[0])
+    config = configure_for(task.spec, actor, work.prompt.static, model, profile)
+    output = config.output_tools.format
+
+    work.transcript.turn = [opening_message(work, config)]
+    tools = [tool.tool_def for tool in as_tools(config.tools, output.names)]
+    *history, last = (await build_request(work, config, tools)).messages
+    prompt = next(_text_of(part) for part in last.parts if isinstance(part, UserPromptPart))
+    return Preview(
+        work.transcript.instructions, prompt, work.prompt.attachments, [*tools, *output.definitions], history
+    )
+
+
+async def _model_or_stand_in(choice: ModelChoice) -> tuple[Model, AnswerProfile]:
     try:
         # Naming the default keeps it from announcing a download that will not happen.
-        info = model_info(await resolve_model(choice or os.environ.get("ENDTURN_MODEL") or "local"))
-    except SetupError:
-        return False, "tool"  # a preview needs no key
-    return info.by_name, info.mode
+        model = await resolve_model(choice or os.environ.get("ENDTURN_MODEL") or "local")
+    except SetupError:  # a preview needs no key
+        return TestModel(), AnswerProfile("hosted", has_json_schema=True)
+    return model, profile_of(model)

@@ -1,4 +1,4 @@
-"""The orchestrator of graphs and maps: it starts each task once, the moment that it is ready."""
+"""`Scheduler`, which runs graphs and maps: it starts each task once, the moment that it is ready."""
 
 from __future__ import annotations
 
@@ -7,51 +7,58 @@ import contextvars
 from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
 
 from endturn.engine.context import RunState
 from endturn.engine.execution import admit, execute
 from endturn.engine.stages.packing import Packer, may_share
-from endturn.models.rate_limit import Throttle
+from endturn.tasks.spec import TaskSpec
 from endturn.tasks.task import Task
+
+# So that a classifier's embedder gets its rows in batches. Requests are still bounded by `concurrency`.
+_PREDICTIONS_A_SLOT = 8
 
 
 class Scheduler:
-    """Its work is linear in tasks and edges. It forgets a task as soon as that has finished."""
+    """Runs tasks in dependency order, in time linear in tasks and edges. It forgets each finished task."""
 
-    def __init__(self, run: RunState, concurrency: int, stops_early: bool = False) -> None:
+    def __init__(self, run: RunState, concurrency: int) -> None:
         self.run = run
         self.loop = asyncio.get_running_loop()
-        self.on_finish: Callable[[Task[Any]], object] | None = None
-        self._concurrency, self._stops_early = concurrency, stops_early
+        self.on_finish: Callable[[Task[object]], object] | None = None
+        self._concurrency = concurrency
         self._context = contextvars.copy_context()
-        self._blockers: dict[Task[Any], int] = {}
-        self._dependents: dict[Task[Any], list[Task[Any]]] = {}
-        self._ready: deque[Task[Any]] = deque()
+        self._blockers: dict[Task[object], int] = {}
+        self._dependents: dict[Task[object], list[Task[object]]] = {}
+        self._ready: deque[Task[object]] = deque()
         self._running: set[asyncio.Task[None]] = set()
         self._load = 0.0
         self._closed = False
-        self._fatal: BaseException | None = None
-        self._awaited: tuple[Task[Any] | None, asyncio.Future[None]] | None = None
-        run.throttle = Throttle(concurrency)
-        run.packer = self._packer = Packer(concurrency, run.throttle)
+        self._interruption: BaseException | None = None
+        self._awaited: tuple[Task[object] | None, asyncio.Future[None]] | None = None
+        run.slots = asyncio.Semaphore(concurrency)
+        run.packer = self._packer = Packer(concurrency)
         run.more_to_come = lambda: not self.stopped and len(self._blockers) > len(self._running)
 
     @property
     def stopped(self) -> bool:
         """Whether it starts no more tasks."""
-        return self._closed or (self._stops_early and self.run.fatal_error is not None)
+        return self._closed or self.fatal_error is not None
 
-    def holds(self, task: Task[Any]) -> bool:
+    @property
+    def fatal_error(self) -> BaseException | None:
+        """What stopped a map early."""
+        return self.run.early_stop.error if self.run.early_stop else None
+
+    def holds(self, task: Task[object]) -> bool:
         return task in self._blockers
 
-    def add(self, tasks: Iterable[Task[Any]]) -> None:
+    def add(self, tasks: Iterable[Task[object]]) -> None:
         """Take tasks, each after its prerequisites, as `unfinished` lists them."""
         new = [task for task in tasks if task not in self._blockers]
         for task in new:
             admit(task)
         for task in new:
-            blockers = [earlier for earlier in task._prerequisites() if earlier in self._blockers]
+            blockers = [earlier for earlier in task.prerequisites if earlier in self._blockers]
             self._blockers[task] = len(blockers)
             for earlier in blockers:
                 self._dependents.setdefault(earlier, []).append(task)
@@ -62,14 +69,7 @@ class Scheduler:
     def _start_ready(self) -> None:
         while self._ready and not self.stopped:
             task = self._ready[0]
-            settings, capacity = task._settings, self._concurrency
-            if settings.runner:
-                weight = capacity / settings.runner.window
-            elif may_share(task):
-                # One pack more than can be sent, so that the next is full when a request ends.
-                weight, capacity = 1 / settings.batch_size, capacity + 1
-            else:
-                weight = 1
+            weight, capacity = self._weight_and_capacity(task.spec)
             if self._running and self._load + weight > capacity + 1e-6:
                 return
             self._ready.popleft()
@@ -78,12 +78,25 @@ class Scheduler:
             self._running.add(running)
             running.add_done_callback(partial(self._finished, task, weight))
 
-    def _finished(self, task: Task[Any], weight: float, running: asyncio.Task[None]) -> None:
+    def _weight_and_capacity(self, spec: TaskSpec) -> tuple[float, int]:
+        """How much of one place a task takes, and how many places there are."""
+        settings = spec.settings
+        if settings.runner:
+            return self._concurrency / settings.runner.window, self._concurrency
+        if may_share(spec):
+            # One pack more than can be sent, so that the next is full when a request ends.
+            return 1 / settings.batch_size, self._concurrency + 1
+        has_body = spec.call is not None and spec.call.definition.has_body
+        if spec.learned.predictor and not (has_body or settings.timeout):
+            return 1 / _PREDICTIONS_A_SLOT, self._concurrency
+        return 1, self._concurrency
+
+    def _finished(self, task: Task[object], weight: float, running: asyncio.Task[None]) -> None:
         self._running.discard(running)
         self._load = self._load - weight if self._running else 0.0
         if not self._closed and (running.cancelled() or running.exception()):
             # Such as SystemExit from a body. It is no failure of one task, and ends the run.
-            self._fatal = asyncio.CancelledError() if running.cancelled() else running.exception()
+            self._interruption = asyncio.CancelledError() if running.cancelled() else running.exception()
             self._closed = True
         del self._blockers[task]
         for later in self._dependents.pop(task, ()):
@@ -93,18 +106,18 @@ class Scheduler:
         if self.on_finish:
             self.on_finish(task)
         self._start_ready()
-        if self._awaited and (self._awaited[0] is task or self._fatal or not self._running):
+        if self._awaited and (self._awaited[0] is task or self._interruption or not self._running):
             if not self._awaited[1].done():
                 self._awaited[1].set_result(None)
             self._awaited = None
 
-    async def wait(self, task: Task[Any] | None = None) -> None:
+    async def wait(self, task: Task[object] | None = None) -> None:
         """Wait for one task, or for all. It also returns when nothing more will run."""
-        if self._running and not self._fatal and (task is None or self.holds(task)):
+        if self._running and not self._interruption and (task is None or self.holds(task)):
             self._awaited = task, self.loop.create_future()
             await self._awaited[1]
-        if self._fatal:
-            raise self._fatal
+        if self._interruption:
+            raise self._interruption
 
     async def close(self) -> None:
         """Cancel what still runs. Those tasks are pending again."""

@@ -6,7 +6,7 @@ import sys
 import threading
 from collections import Counter, deque
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from endturn.events import kinds
 from endturn.tasks.state import TaskState
@@ -43,9 +43,9 @@ class ConsoleHandler:
         self._console = console or Console(stderr=True)
         self._lock = threading.Lock()
         self._live: Live | None = None
-        self._running: dict[Task[Any], str] = {}
-        self._finished: deque[Task[Any]] = deque(maxlen=_TALLEST)
-        self._failed: deque[Task[Any]] = deque(maxlen=_TALLEST)
+        self._running: dict[Task[object], str] = {}
+        self._finished: deque[Task[object]] = deque(maxlen=_TALLEST)
+        self._failed: deque[Task[object]] = deque(maxlen=_TALLEST)
         self._counts: Counter[TaskState] = Counter()
 
     def __call__(self, event: kinds.Event) -> None:
@@ -87,8 +87,8 @@ class ConsoleHandler:
         room = max(self._console.height - 3, 1)
         shown = list(islice(running, room))
         shown += islice(reversed(finished), room - len(shown))
-        nodes: dict[Task[Any], Tree] = {}
-        for task in sorted(shown, key=lambda each: each._serial):
+        nodes: dict[Task[object], Tree] = {}
+        for task in sorted(shown, key=lambda each: each.serial):
             above = nodes.get(task.parent, root) if task.parent else root
             nodes[task] = above.add(_line(task, running.get(task)))
         return root
@@ -111,11 +111,13 @@ def _activity(event: kinds.Event, before: str) -> str:
     return before
 
 
-def _line(task: Task[Any], activity: str | None) -> Text:
+def _line(task: Task[object], activity: str | None) -> Text:
     from rich.text import Text
 
     mark, colour = _MARKS[task.state]
-    detail = activity or task.error or (repr(task._value) if task.is_successful() else "")
+    detail = activity or task.error or ""
+    if not detail and task.outcome and task.is_successful():
+        detail = repr(task.outcome.value)
     # Text is never read as markup, and one_line removes escape codes.
     name, detail = one_line(task.name or task.instructions, 32), one_line(detail, _WIDEST)
     return Text.assemble((mark, colour), f" {name}  ", (detail, "dim"), no_wrap=True, overflow="ellipsis")

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pydantic_ai.messages import UserContent
 
     from endturn.actors.actor import Actor
+    from endturn.results.partial import Snapshot
     from endturn.tasks.task import Task
 
 
@@ -57,6 +59,8 @@ class ActorMessageEvent(Event):
 
 @dataclass(eq=False)
 class DeltaEvent(Event):
+    """The base of the events for a piece of a reply."""
+
     delta: str
     _chunks: list[str] = field(repr=False)
     _count: int = field(repr=False)
@@ -80,7 +84,21 @@ class ToolCallDeltaEvent(DeltaEvent):
 
 
 @dataclass(eq=False)
+class PartialResultEvent(Event):
+    """More of the result has arrived. It starts afresh after a `ToolRetryEvent`."""
+
+    _snapshot: Snapshot = field(repr=False)
+
+    @cached_property
+    def value(self) -> Any:
+        """The result so far as plain JSON data, with labels as names. It is not validated."""
+        return self._snapshot.value()
+
+
+@dataclass(eq=False)
 class ToolEvent(Event):
+    """The base of the events of one tool call."""
+
     tool: str
     tool_call_id: str
 

@@ -1,38 +1,18 @@
-"""A task function's body: whether it has one, and `ask`."""
+"""Telling from its code whether a task function has a body."""
 
 from __future__ import annotations
 
 import dis
 import linecache
 import re
-from contextvars import ContextVar
 from itertools import pairwise
 from types import CodeType
-from typing import Any, NoReturn
-
-from endturn.errors import TaskDefinitionError
-
-in_body = ContextVar("endturn_in_body", default=False)
 
 _SETTING_UP = {"RESUME", "NOP", "RETURN_GENERATOR", "COPY_FREE_VARS", "MAKE_CELL", "POP_TOP", "EXTENDED_ARG"}
 _CALLING = {"PUSH_NULL", "PRECALL", "CALL", "LOAD_CONST"}
 _FORMATTING = ("BUILD_STRING", "FORMAT_")
 _F_STRING = re.compile(r"""\s*(f|rf|fr)["']""", re.IGNORECASE)
 _RETURN = re.compile(r"(^|:)\s*return\b")
-
-
-class Ask(BaseException):
-    """Not an `Exception`, so that a body's own `except Exception` lets it through."""
-
-    def __init__(self, context: dict[str, Any]) -> None:
-        self.context = context
-
-
-def ask(**context: object) -> NoReturn:
-    """In a task function's body, hand over to the model, with `context` beside the arguments."""
-    if not in_body.get():
-        raise TaskDefinitionError("ask() hands over to a model, so it works only in the body of a @task.")
-    raise Ask(context)
 
 
 def is_empty(code: CodeType) -> bool:

@@ -10,10 +10,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 from endturn import scope
 from endturn.errors import TaskDefinitionError
-from endturn.functions.call import FunctionTask
 from endturn.functions.definition import Definition
+from endturn.functions.learning_methods import LearningMethods
 from endturn.options import OPTION_NAMES, validate_options
 from endturn.sync import run_sync
+from endturn.tasks.call import capture_call
+from endturn.tasks.inputs import result_as_data
+from endturn.tasks.learned import Learned
+from endturn.tasks.task import Task
 from endturn.values.walk import copy_of, frozen_if_array
 
 if TYPE_CHECKING:
@@ -23,16 +27,17 @@ if TYPE_CHECKING:
 _OWN_OPTIONS = ("result_validator", "allow_fail", "allow_skip", "plan")
 
 
-class TaskFunction:
+class TaskFunction(LearningMethods):
     """A function that a model answers. Its static types are in `endturn_typing`."""
 
-    _bound: tuple[object, ...] = ()
+    bound: tuple[object, ...] = ()
+    learned = Learned()
     _original: TaskFunction | None = None
 
     def __init__(self, definition: Definition, options: dict[str, Any]) -> None:
         functools.update_wrapper(self, definition.function)
         self.definition = definition
-        self._layers: tuple[dict[str, Any], ...] = (options,)
+        self.layers: tuple[dict[str, Any], ...] = (options,)
         # With these, `inspect.iscoroutinefunction` sees a function, and frameworks await async tasks.
         for name in ("__code__", "__defaults__", "__kwdefaults__"):
             setattr(self, name, getattr(definition.inner, name))
@@ -49,17 +54,17 @@ class TaskFunction:
         # The caller waits, so its arguments cannot change, and the body may have the very objects.
         return self._maker(copying=False)(args, kwargs).run()
 
-    def _iterate(self, task: FunctionTask) -> Any:
+    def _iterate(self, task: Task[Any]) -> Any:
         from endturn.engine import api
 
-        if task._type.is_async:
+        if task.spec.result.is_async:
             return AwaitableItems(api.items_async(task))
         return task.run_async() if self.definition.is_async else api.items(task)
 
     def _maker(self, copying: bool = True) -> _TaskMaker:
         return _TaskMaker(self, copying)
 
-    def task(self, /, *args: Any, **kwargs: Any) -> FunctionTask:
+    def task(self, /, *args: Any, **kwargs: Any) -> Task[Any]:
         """The call as a `Task` that has not run yet. Other tasks may stand in for its arguments."""
         return self._maker()(args, kwargs)
 
@@ -99,46 +104,44 @@ class TaskFunction:
         others, keywords = copy_of((args, kwargs), frozen_if_array)
         _ = self.definition.result_type
 
-        def task_for(row: Any) -> FunctionTask:
+        def task_for(row: Any) -> Task[Any]:
             return make((row if self.definition.has_body else copy_of(row), *others), keywords)
 
         return MapRun(self.definition, make.settings, rows, task_for)
 
     def with_options(self, **options: Any) -> Self:
         """The same function, with these options on top of its own."""
-        changed = self._variant()
-        changed._layers = (*self._layers, validate_options(options))
-        return changed
+        return self.variant(layers=(*self.layers, validate_options(options)))
 
-    def _variant(self) -> Self:
+    def variant(self, **changes: object) -> Self:
+        """A copy of this function, with other values for some of its attributes."""
         variant = object.__new__(type(self))
-        vars(variant).update(vars(self), _original=self._original or self)
+        vars(variant).update(vars(self), _original=self._original or self, **changes)
         return variant
 
     def __get__(self, instance: object, owner: type | None = None) -> Self:
-        return self if instance is None or self._bound else self._bound_to(instance)
+        return self if instance is None or self.bound else self._bound_to(instance)
 
     def _bound_to(self, instance: object) -> Self:
-        bound, signature = self._variant(), self.definition.signature
-        bound._bound = (instance,)
-        bound.__signature__ = signature.replace(parameters=list(signature.parameters.values())[1:])
-        return bound
+        signature = self.definition.signature
+        without_self = signature.replace(parameters=list(signature.parameters.values())[1:])
+        return self.variant(bound=(instance,), __signature__=without_self)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, TaskFunction):
             return NotImplemented
-        return self._identity() == other._identity() and self._layers == other._layers
+        return self._identity() == other._identity() and self.layers == other.layers
 
     def __hash__(self) -> int:
         return hash(self._identity())
 
     def _identity(self) -> tuple[int, ...]:
-        return id(self.definition), *map(id, self._bound)
+        return id(self.definition), *map(id, self.learned), *map(id, self.bound)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         if self._original is None:
             return str(self.definition.inner.__qualname__)
-        return _restore, (self._original, self._layers[1:], self._bound)
+        return _restore, (self._original, self.layers[1:], self.bound, self.learned)
 
     def __repr__(self) -> str:
         return f"<task function {self.definition.inner.__qualname__}>"
@@ -149,7 +152,7 @@ class TaskFunction:
         async def tool(*args: Any, **kwargs: Any) -> Any:
             task = self.task(*args, **kwargs)
             await task.run_async()
-            return task._as_input(as_data=True)
+            return result_as_data(task)
 
         annotations = {name: self.definition.annotations[name] for name in self.__signature__.parameters}
         parameters = [
@@ -170,11 +173,10 @@ class _TaskMethod(TaskFunction):
 
 
 def _restore(
-    original: TaskFunction, layers: tuple[dict[str, Any], ...], bound: tuple[object, ...]
+    original: TaskFunction, layers: tuple[dict[str, Any], ...], bound: tuple[object, ...], learned: Learned
 ) -> TaskFunction:
-    restored = original._bound_to(bound[0]) if bound else original._variant()
-    restored._layers = (*original._layers, *layers)
-    return restored
+    restored = original.__get__(bound[0]) if bound else original
+    return restored.variant(layers=(*original.layers, *layers), learned=learned)
 
 
 class _TaskMaker:
@@ -184,13 +186,13 @@ class _TaskMaker:
         self._function, self._copying = function, copying
         self._around = scope.current_scope()
         self.settings = self._around.settings
-        for layer in function._layers:
+        for layer in function.layers:
             self.settings = self.settings.merged(layer)
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         definition = self._function.definition
         try:
-            bound = definition.signature.bind(*self._function._bound, *args, **kwargs)
+            bound = definition.signature.bind(*self._function.bound, *args, **kwargs)
         except TypeError as error:
             options = [
                 name for name in kwargs if name in OPTION_NAMES - definition.signature.parameters.keys()
@@ -201,12 +203,12 @@ class _TaskMaker:
             bound.apply_defaults()
         return bound.arguments
 
-    def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> FunctionTask:
+    def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Task[Any]:
         definition = self._function.definition
-        has_self = definition.takes_self or bool(self._function._bound)
-        return FunctionTask(
-            definition, self.bind(args, kwargs), has_self, self._around, self.settings, self._copying
-        )
+        has_self = definition.takes_self or bool(self._function.bound)
+        arguments = self.bind(args, kwargs)
+        call, inputs = capture_call(definition, arguments, has_self, self._around.settings, self._copying)
+        return Task.from_spec(call.spec(inputs, self.settings, self._function.learned), self._around.parent)
 
 
 class AwaitableItems:

@@ -9,6 +9,7 @@ from collections.abc import AsyncGenerator, AsyncIterable, Callable, Coroutine, 
 from typing import Any
 
 from endturn.engine.context import RunState
+from endturn.engine.early_stop import EarlyStop
 from endturn.engine.scheduler import Scheduler
 from endturn.errors import MapError
 from endturn.functions.definition import Definition
@@ -28,7 +29,12 @@ class MapRun:
     """Rows are read on the caller's thread, where a database cursor or a blocking generator is safe."""
 
     def __init__(
-        self, definition: Definition, settings: Settings, rows: Any, make: Callable[[Any], Task[Any]]
+        self,
+        definition: Definition,
+        settings: Settings,
+        rows: Any,
+        make: Callable[[Any], Task[Any]],
+        early_stop: EarlyStop | None = None,
     ) -> None:
         if isinstance(rows, str | bytes) or not isinstance(rows, Iterable | AsyncIterable):
             raise definition.refusal(f"map takes many rows, not one {type(rows).__name__}. Pass a list.")
@@ -39,6 +45,7 @@ class MapRun:
         if not (definition.is_async or isinstance(rows, Iterable)):
             raise definition.refusal("only an `async def` task can map an async iterable.")
         self._name, self._settings, self._make = definition.name, settings, make
+        self._early_stop = early_stop or EarlyStop()
         self._rows: Any = rows
         self._progress = Progress(definition.name, len(rows) if isinstance(rows, Sized) else None, settings)
         self._scheduler: Scheduler | None = None
@@ -51,8 +58,10 @@ class MapRun:
     async def _start(self, tasks: list[Task[Any]]) -> Scheduler:
         if self._scheduler is None:
             thread = self._settings.thread
-            run = RunState(history=(thread, await thread.get_messages_async()) if thread else None)
-            self._scheduler = Scheduler(run, self._settings.concurrency, stops_early=True)
+            run = RunState(
+                history=(thread, await thread.log.read()) if thread else None, early_stop=self._early_stop
+            )
+            self._scheduler = Scheduler(run, self._settings.concurrency)
             self._scheduler.on_finish = self._progress.advance
         self._progress.watch(tasks)
         self._scheduler.add(unfinished(tasks))
@@ -94,8 +103,9 @@ class MapRun:
         failed = [row for row, task in enumerate(tasks) if task.is_failed()]
         not_run = sum(task.is_incomplete() for task in tasks)
         if failed or not_run:
-            cause = scheduler.run.fatal_error or tasks[failed[0]]._failure
-            which = "It stopped early" if scheduler.run.fatal_error else f"The first is row {failed[0]}"
+            first = tasks[failed[0]].outcome if failed else None
+            cause = scheduler.fatal_error or (first and first.failure)
+            which = "It stopped early" if scheduler.fatal_error else f"The first is row {failed[0]}"
             counts = f"{len(failed)} of {len(tasks)} rows failed" + (
                 f" and {not_run} were not run" if not_run else ""
             )
@@ -175,6 +185,6 @@ class MapRun:
                 finished.append(self._window.popleft())
         if finished or self._window or self._room():
             return finished
-        if error := self._source_error or (None if self._exhausted else scheduler.run.fatal_error):
+        if error := self._source_error or (None if self._exhausted else scheduler.fatal_error):
             raise error
         return None

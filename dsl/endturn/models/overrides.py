@@ -1,25 +1,29 @@
-"""The seams through which tests take over from real models. They hold in every thread."""
+"""The one slot through which tests take over from real models. It holds in every thread."""
 
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Protocol, TypeAlias
+
+from endturn.options import ModelChoice
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
 
+    from endturn.tasks.outcome import Outcome
     from endturn.tasks.task import Task
 
-ModelChoice: TypeAlias = "str | Model | None"
 Resolve: TypeAlias = "Callable[[ModelChoice], Awaitable[Model]]"
 
-stand_in: Callable[[Task[Any]], None] | None = None
-"""Sees each task once its arguments are ready. If it completes the task or raises, nothing else runs."""
 
-resolver: Callable[[ModelChoice, Resolve], Awaitable[Model]] | None = None
-"""Turns the chosen model into the one that is asked. It is given the usual way to do that."""
+class Fakes(Protocol):
+    """What a test puts in the place of task functions and models."""
 
-override: ContextVar[ModelChoice] = ContextVar("endturn_model_override", default=None)
-overrides: list[str | Model] = []
-"""The overrides in force anywhere, for threads that did not inherit `override`."""
+    def answer(self, task: Task[object]) -> Outcome | None:
+        """The outcome of a task whose arguments are ready, or `None` to let it run."""
+
+    async def resolve(self, choice: ModelChoice, usual: Resolve) -> Model:
+        """The model to ask in place of the chosen one."""
+
+
+fakes: Fakes | None = None

@@ -14,6 +14,7 @@ from endturn.errors import SetupError
 from endturn.models import overrides
 from endturn.models.clients import connect
 from endturn.models.connections import loop_clients
+from endturn.options import ModelChoice
 from endturn.sync import ProcessLock, in_thread
 
 _LOCAL_PACKAGES = ("onnxruntime", "onnx", "llguidance", "tokenizers", "huggingface_hub", "filelock")
@@ -33,13 +34,13 @@ _OTHER_VARIABLES = {
 _notice_lock = ProcessLock()
 
 
-async def resolve_model(choice: overrides.ModelChoice) -> Model:
-    if overrides.overrides:
-        choice = overrides.override.get() or overrides.overrides[-1]
-    return await (overrides.resolver(choice, _resolve) if overrides.resolver else _resolve(choice))
+async def resolve_model(choice: ModelChoice) -> Model:
+    if overrides.fakes is not None:
+        return await overrides.fakes.resolve(choice, _resolve)
+    return await _resolve(choice)
 
 
-async def _resolve(choice: overrides.ModelChoice) -> Model:
+async def _resolve(choice: ModelChoice) -> Model:
     if not isinstance(choice, str | None):
         return choice
     name = (choice or os.environ.get("ENDTURN_MODEL", "")).strip()

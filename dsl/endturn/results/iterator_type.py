@@ -44,7 +44,7 @@ class IteratorType(ResultType):
         return values
 
     def present(self, value: Iterable[object]) -> Iterator[object] | AsyncIterator[object]:
-        return _one_by_one(value) if self.is_async else iter(value)
+        return one_by_one(value) if self.is_async else iter(value)
 
     def coerce(self, given: object, context: CallContext | None = None) -> object:
         return super().coerce(_listed(given), context)
@@ -60,6 +60,6 @@ def _listed(value: object) -> object:
     return list(value) if isinstance(value, Iterator) else value
 
 
-async def _one_by_one(items: Iterable[object]) -> AsyncIterator[object]:
+async def one_by_one(items: Iterable[object]) -> AsyncIterator[object]:
     for item in items:
         yield item

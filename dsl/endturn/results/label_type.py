@@ -230,7 +230,9 @@ class LabelType(ResultType):
     def without_indices(self, raw: object, by_name: bool) -> JsonValue:
         if self._means_none(raw):
             return None
-        return self._each(self._indices(raw, by_name), self.labels.names.__getitem__)
+        indices = self._indices(raw, by_name)
+        self.labels.validate(indices)
+        return self._each(indices, self.labels.names.__getitem__)
 
     def with_indices(self, stored: object, by_name: bool) -> object:
         if by_name or self._always_by_name:

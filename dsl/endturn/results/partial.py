@@ -9,7 +9,6 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
 from endturn.limits import MAX_NESTING
-from endturn.results.item_scanner import ItemScanner as ItemScanner
 from endturn.results.json_text import parse_json
 
 if TYPE_CHECKING:

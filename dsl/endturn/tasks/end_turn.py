@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeGuard, TypeVar, dataclass_transform
+
+from typing_extensions import Format, get_annotations
 
 from endturn.errors import TaskDefinitionError
 
 if TYPE_CHECKING:
     from endturn.actors.actor import Actor
+    from endturn.tasks.spec import TaskSpec
     from endturn.tasks.task import Task
     from endturn.threads.thread import Thread
 
@@ -50,7 +53,11 @@ class EndTurn:
 
     def __init_subclass__(cls) -> None:
         # A user's own @dataclass may run after this one, and must find the class as it was written.
-        written = {name: vars(cls)[name] for name in cls.__annotations__ if name in vars(cls)}
+        written = {
+            name: vars(cls)[name]
+            for name in get_annotations(cls, format=Format.FORWARDREF)
+            if name in vars(cls)
+        }
         doc = cls.__doc__
         dataclass(kw_only=True)(cls)
         cls.__doc__ = doc
@@ -66,6 +73,8 @@ class EndTurn:
 
 
 class TaskEnding(EndTurn):
+    """The base of the built-in tools that act on a task."""
+
     task: ClassVar[Task[Any] | None] = None
     """The task that the class was made for. Otherwise it ends whichever task is being worked on."""
 
@@ -169,5 +178,17 @@ def create_delegate_to_actor(actor: Actor) -> type[DelegateToActor]:
     return _subclass(DelegateToActor, f"DelegateToActor_{actor.name}", actor=actor, __doc__=doc)
 
 
-def is_end_turn(tool: object) -> bool:
+def built_in_endings(spec: TaskSpec) -> list[type[EndTurn]]:
+    """The tools of this module that a task offers."""
+    endings: list[type[EndTurn]] = [MarkTaskSuccessful]
+    if spec.allow_fail:
+        endings.append(MarkTaskFailed)
+    if spec.allow_skip:
+        endings.append(MarkTaskSkipped)
+    if spec.plan:
+        endings.append(PlanSubtasks)
+    return endings
+
+
+def is_end_turn(tool: object) -> TypeGuard[type[EndTurn]]:
     return isinstance(tool, type) and issubclass(tool, EndTurn)

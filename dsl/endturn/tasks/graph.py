@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TypeVar
 
 from endturn.errors import TaskDefinitionError
 from endturn.tasks.state import TaskState, in_order
 from endturn.tasks.task import Task
 from endturn.text import one_line
+
+T = TypeVar("T")
 
 _FILLS = {
     TaskState.PENDING: "#eeeeee",
@@ -19,18 +21,18 @@ _FILLS = {
 }
 
 
-def as_task_list(tasks: Task[Any] | Iterable[Task[Any]]) -> list[Task[Any]]:
+def as_task_list(tasks: Task[T] | Iterable[Task[T]]) -> list[Task[T]]:
     listed = [tasks] if isinstance(tasks, Task) else list(tasks)
     if not all(isinstance(task, Task) for task in listed):
         raise TaskDefinitionError("expected Task objects. Make one with `function.task(...)`.")
     return listed
 
 
-def unfinished(roots: Iterable[Task[Any]]) -> list[Task[Any]]:
+def unfinished(roots: Iterable[Task[object]]) -> list[Task[object]]:
     """The roots and all that they wait for, prerequisites first. A cycle is refused."""
-    ordered: dict[Task[Any], None] = {}
-    path: dict[Task[Any], None] = {}
-    stack: list[Iterator[Task[Any]]] = [iter(roots)]
+    ordered: dict[Task[object], None] = {}
+    path: dict[Task[object], None] = {}
+    stack: list[Iterator[Task[object]]] = [iter(roots)]
     while stack:
         task = next(stack[-1], None)
         if task is None:
@@ -44,17 +46,17 @@ def unfinished(roots: Iterable[Task[Any]]) -> list[Task[Any]]:
             raise TaskDefinitionError(f"These tasks wait for each other in a cycle: {names}.")
         elif task not in ordered and task.is_incomplete():
             path[task] = None
-            stack.append(iter(in_order(task._prerequisites())))
+            stack.append(iter(in_order(task.prerequisites)))
     return list(ordered)
 
 
-def to_mermaid(tasks: Task[Any] | Iterable[Task[Any]]) -> str:
+def to_mermaid(tasks: Task[object] | Iterable[Task[object]]) -> str:
     """A Mermaid flowchart of the tasks and all that they depend on, coloured by state."""
-    pending, found = as_task_list(tasks), set[Task[Any]]()
+    pending, found = as_task_list(tasks), set[Task[object]]()
     while pending:
         if (task := pending.pop()) not in found:
             found.add(task)
-            pending += task._prerequisites()
+            pending += task.prerequisites
     nodes = {task: f"t{number}" for number, task in enumerate(in_order(found))}
     lines = [
         f'{node}["{_label(task.name or task.instructions)}<br>{task.state}"]:::{task.state}'

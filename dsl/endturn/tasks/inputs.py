@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from endturn.errors import DependencyFailed
 from endturn.tasks.ref import Ref
-from endturn.values.walk import SCALARS, Walk, walked
+from endturn.values.walk import SCALARS, Walk, copy_of_result, walked
 
 if TYPE_CHECKING:
     from endturn.tasks.task import Task
@@ -16,7 +16,27 @@ if TYPE_CHECKING:
 def _task_in(node: Any) -> Task[Any] | None:
     from endturn.tasks.task import Task  # that module imports this one
 
-    return node._task if isinstance(node, Ref) else node if isinstance(node, Task) else None
+    if isinstance(node, Ref):
+        return Ref.task_of(node)
+    return node if isinstance(node, Task) else None
+
+
+def result_as_data(task: Task[object]) -> object:
+    """A task's result as a later task's model is told it: labels are names."""
+    if task.outcome is not None and task.is_successful():
+        return task.spec.result.as_data(task.outcome.value)
+    return _missing_result(task)
+
+
+def result_as_argument(task: Task[object]) -> object:
+    """A task's result as a later task's body gets it: a copy, which the body may change."""
+    if task.outcome is not None and task.is_successful():
+        return task.spec.result.present(copy_of_result(task.outcome.value, task.is_classifier()))
+    return _missing_result(task)
+
+
+def _missing_result(task: Task[object]) -> str | None:
+    return None if task.is_skipped() else f"(the result of {task.name or 'an earlier task'})"
 
 
 class Link(NamedTuple):
@@ -46,7 +66,7 @@ class Inputs:
     def require_results(self, admits_none: Callable[[str, int], bool]) -> None:
         """Raise `DependencyFailed` unless every linked task has a value to pass on."""
         for name, depth, task in self.links:
-            if failure := task._failure:
+            if task.outcome and (failure := task.outcome.failure):
                 # The first failure, not the chain of all that followed from it.
                 root = failure.__cause__ if isinstance(failure, DependencyFailed) else None
                 raise DependencyFailed(f"{task.friendly_name()}, given as {name!r}, failed") from (
@@ -60,9 +80,11 @@ class Inputs:
         if not self.links:
             return self.values
 
+        result_of = result_as_data if as_data else result_as_argument
+
         def result(node: Any, _: int) -> Any:
             task = _task_in(node)
-            return task._as_input(as_data) if task else node
+            return result_of(task) if task else node
 
         linked = {link.name for link in self.links}
         return {name: Walk(result)(v) if name in linked else v for name, v in self.values.items()}

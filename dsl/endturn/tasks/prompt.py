@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from endturn.errors import TaskDefinitionError
+from endturn.tasks.inputs import result_as_data
 from endturn.tasks.state import in_order
 from endturn.text import one_line
 from endturn.values.serialise import Serialiser, guard_text
@@ -16,89 +17,147 @@ if TYPE_CHECKING:
     from jinja2 import Template
     from pydantic_ai.messages import UserContent
 
+    from endturn.tasks.spec import TaskSpec
     from endturn.tasks.task import Task
     from endturn.threads.memory import Memory
 
 
 class Prompt(NamedTuple):
+    """A task in words: `static` for the model's instructions, and `text` for the user's message."""
+
     static: str
     """What every call of the same function says. It goes first, where providers can cache it."""
     text: str
     attachments: Sequence[UserContent] = ()
-    arguments: str | None = None
-    """The JSON of the arguments, if `text` says nothing else."""
+    context: str | None = None
+    """The JSON of the arguments that `text` holds."""
+    instructions: str | None = None
+    """The instructions, if `text` holds them beside other things."""
+    notes: str = ""
+    """The rest of `text`."""
+    is_static: bool = True
+    """Whether `instructions` are the same in every call."""
 
     @property
     def content(self) -> str | list[UserContent]:
         return [self.text, *self.attachments] if self.attachments else self.text
 
+    @property
+    def has_only_context(self) -> bool:
+        return self.context is not None and not (self.instructions or self.notes)
 
-def wire_prompt(task: Task[Any]) -> Prompt:
+
+class Rendering(NamedTuple):
+    """A task's own instructions and inputs as text."""
+
+    instructions: str
+    is_static: bool
+    """Whether the instructions are the same in every call."""
+    context: str | None
+    """A JSON object, without the arguments that the instructions quote whole."""
+
+
+def render(spec: TaskSpec, serialiser: Serialiser) -> Rendering:
+    if spec.call is not None:
+        return Rendering(*spec.call.render(spec, serialiser))
+    values = spec.inputs.resolved(as_data=True)
+    return Rendering(spec.instructions, True, serialiser.as_object(values) if values else None)
+
+
+def wire_prompt(task: Task[object]) -> Prompt:
     """The prompt as it is sent: no wrapper, no id, and nothing that the tool's schema says."""
+    spec = task.spec
     serialiser = Serialiser()
-    instructions, is_static, context = task._brief(serialiser)
-    static = [*task._settings.instructions]
-    if task.prompt_template is not None:
+    instructions, is_static, context = render(spec, serialiser)
+    notes = _other_tasks(task, serialiser)
+    attachments = (*serialiser.attachments, *spec.attachments)
+    static = _paragraphs(*spec.settings.instructions)
+
+    if spec.prompt_template is not None:
         text = _from_template(task, instructions, context)
-        return Prompt("\n\n".join(static), text, [*serialiser.attachments, *task.attachments])
+        return Prompt(static, text, attachments, notes=text)
+    if not (context or notes):
+        text = guard_text(instructions)
+        return Prompt(static, text, attachments, notes=text)
 
-    elements = _elements(task, context, serialiser)
-    arguments = None
-    if not elements:
-        elements = [guard_text(instructions)]
-    elif is_static and task._settings.thread is None:  # a thread keeps only the messages
-        static.append(instructions)
-        arguments = context if len(elements) == 1 else None
-    elif instructions:
-        elements.insert(0, _element("instructions", guard_text(instructions)))
-    attachments = [*serialiser.attachments, *task.attachments]
-    return Prompt("\n\n".join(filter(None, static)), "\n".join(elements), attachments, arguments)
+    data = _lines(context and element("context", context), notes)
+    if is_static and spec.settings.thread is None:  # a thread keeps only the messages
+        return Prompt(_paragraphs(static, instructions), data, attachments, context, None, notes)
+    text = _lines(instructions and element("instructions", guard_text(instructions)), data)
+    return Prompt(static, text, attachments, context, instructions, notes, is_static)
 
 
-def full_prompt(task: Task[Any]) -> Prompt:
+def full_prompt(task: Task[object]) -> Prompt:
     """The task described in one `<task>` block, for a thread or a person."""
+    spec = task.spec
     serialiser = Serialiser()
-    instructions, _, context = task._brief(serialiser)
-    if task.prompt_template is not None:
+    instructions, _, context = render(spec, serialiser)
+    if spec.prompt_template is not None:
         text = _from_template(task, instructions, context)
     else:
-        told = "\n\n".join(filter(None, (*task._settings.instructions, instructions)))
-        lines = [f'<task id="{task.id}">', _element("instructions", guard_text(told))]
-        lines += [*_elements(task, context, serialiser), *describe_memories(task._settings.memories)]
-        if task.is_ready():
-            lines.append(_element("result-type", guard_text(task.get_result_type_str())))
-        text = "\n".join([*lines, "</task>"])
-    return Prompt("", text, [*serialiser.attachments, *task.attachments])
+        text = _lines(
+            f'<task id="{task.id}">',
+            element("instructions", guard_text(_paragraphs(*spec.settings.instructions, instructions))),
+            context and element("context", context),
+            _other_tasks(task, serialiser),
+            *describe_memories(spec.settings.memories),
+            element("result-type", guard_text(task.get_result_type_str())) if task.is_ready() else None,
+            "</task>",
+        )
+    return Prompt("", text, (*serialiser.attachments, *spec.attachments))
 
 
-def _element(name: str, guarded: str) -> str:
+def element(name: str, guarded: str) -> str:
     return f"<{name}>{guarded}</{name}>"
 
 
-def _elements(task: Task[Any], context: str | None, serialiser: Serialiser) -> list[str]:
-    elements = [_element("context", context)] if context else []
+def _lines(*texts: str | None) -> str:
+    return "\n".join(filter(None, texts))
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def _other_tasks(task: Task[object], serialiser: Serialiser) -> str:
+    """The elements that tell of the task's parent, and of the tasks that it waited for."""
+    elements = []
     if task.parent is not None:
-        elements.append(_element("parent", guard_text(task.parent.instructions)))
-    if earlier := task._prerequisites() - {link.task for link in task._inputs.links}:
-        outcomes = [outcome_of(each) for each in in_order(earlier)]
-        elements.append(_element("earlier-tasks", serialiser.as_json("depends_on", outcomes)))
-    return elements
+        elements.append(element("parent", guard_text(task.parent.instructions)))
+    if earlier := earlier_tasks(task):
+        outcomes = [outcome_of(each) for each in earlier]
+        elements.append(element("earlier-tasks", serialiser.as_json("depends_on", outcomes)))
+    return "\n".join(elements)
 
 
-def outcome_of(task: Task[Any]) -> dict[str, Any]:
+def earlier_tasks(task: Task[object]) -> list[Task[object]]:
+    """The prerequisites that are not among the task's inputs."""
+    if not task.prerequisites:
+        return []
+    return in_order(task.prerequisites - {link.task for link in task.spec.inputs.links})
+
+
+def outcome_of(task: Task[object]) -> dict[str, object]:
     """How a task ended, as a later one is told."""
-    outcome: dict[str, Any] = {"task": task.name or one_line(task.instructions, 200), "state": task.state}
+    described: dict[str, object] = {
+        "task": task.name or one_line(task.instructions, 200),
+        "state": task.state,
+    }
     if task.is_successful():
-        outcome["result"] = task._as_input(as_data=True)
-    elif failure := task._failure:
+        described["result"] = result_as_data(task)
+    elif task.outcome and (failure := task.outcome.failure):
         # An exception's text may hold secrets, so only its type reaches a model.
-        outcome["error"] = type(failure.__cause__).__name__ if failure.__cause__ else task.error
-    return outcome
+        described["error"] = type(failure.__cause__).__name__ if failure.__cause__ else task.error
+    return described
+
+
+def outcome_as_json(task: Task[object]) -> str:
+    return Serialiser().as_object(outcome_of(task))
 
 
 def describe_memories(memories: Sequence[Memory]) -> list[str]:
     described = [memory.get_prompt() for memory in memories]
-    return [_element("memories", guard_text("\n".join(described)))] if described else []
+    return [element("memories", guard_text("\n".join(described)))] if described else []
 
 
 @lru_cache(maxsize=128)
@@ -111,7 +170,7 @@ def _template(source: str) -> Template:
     return environment.from_string(source)
 
 
-def _from_template(task: Task[Any], instructions: str, context: str | None) -> str:
+def _from_template(task: Task[object], instructions: str, context: str | None) -> str:
     from jinja2 import TemplateError
 
     try:

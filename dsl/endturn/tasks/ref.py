@@ -1,8 +1,8 @@
-"""A stand-in for a result that does not exist yet."""
+"""`Ref`: a placeholder for a result that does not exist yet."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from endturn.errors import TaskNotComplete
 
@@ -18,8 +18,13 @@ class Ref:
 
     __slots__ = ("_task",)
 
-    def __init__(self, task: Task[Any]) -> None:
+    def __init__(self, task: Task[object]) -> None:
         self._task = task
+
+    @staticmethod
+    def task_of(ref: Ref) -> Task[object]:
+        """A static method, since any attribute that a result might have must raise."""
+        return ref._task
 
     def __repr__(self) -> str:
         return f"<the result of {self._task.friendly_name()}>"

@@ -1,4 +1,4 @@
-"""Where a task stands, and its place among other tasks."""
+"""A task's state, its id, and its subtasks."""
 
 from __future__ import annotations
 
@@ -6,14 +6,16 @@ import itertools
 import os
 from collections.abc import Iterable, Iterator, MutableSet
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from endturn.tasks.task import Task
 
+T = TypeVar("T")
+
 
 class TaskState(StrEnum):
-    """The last three are final."""
+    """Where a task stands. The last three are final."""
 
     PENDING = "pending"
     RUNNING = "running"
@@ -21,8 +23,6 @@ class TaskState(StrEnum):
     FAILED = "failed"
     SKIPPED = "skipped"
 
-
-FINAL_STATES = frozenset({TaskState.SUCCESSFUL, TaskState.FAILED, TaskState.SKIPPED})
 
 next_serial = itertools.count().__next__
 _ID_OFFSET = int.from_bytes(os.urandom(4))
@@ -33,36 +33,40 @@ def id_of(serial: int) -> str:
     return f"{(serial * 0x9E3779B1 + _ID_OFFSET) & 0xFFFFFFFF:08x}"
 
 
-def in_order(tasks: Iterable[Task[Any]]) -> list[Task[Any]]:
-    """Oldest first. A set's own order would make equal runs send different requests."""
-    return sorted(tasks, key=lambda task: task._serial)
+def in_order(tasks: Iterable[Task[object]]) -> list[Task[object]]:
+    """The tasks, oldest first. A set's own order would make equal runs send different requests."""
+    return sorted(tasks, key=lambda task: task.serial)
 
 
-class Subtasks(MutableSet["Task[Any]"]):
-    """A task's subtasks. Adding or removing one changes its `parent`."""
+class Subtasks(MutableSet["Task[object]"]):
+    """A task's subtasks, in the order of their adding. Adding or removing one changes its `parent`."""
 
-    def __init__(self, parent: Task[Any]) -> None:
+    def __init__(self, parent: Task[object]) -> None:
         self._parent = parent
+        self._tasks: dict[Task[object], None] = {}
 
     def __contains__(self, task: object) -> bool:
-        return task in self._parent._children
+        return task in self._tasks
 
-    def __iter__(self) -> Iterator[Task[Any]]:
-        return iter(list(self._parent._children))
+    def __iter__(self) -> Iterator[Task[object]]:
+        return iter(list(self._tasks))
 
     def __len__(self) -> int:
-        return len(self._parent._children)
+        return len(self._tasks)
 
     def __repr__(self) -> str:
         return f"Subtasks({list(self)})"
 
-    def add(self, value: Task[Any]) -> None:
-        value.parent = self._parent
+    def add(self, value: Task[object]) -> None:
+        self._tasks[value] = None
+        if value.parent is not self._parent:
+            value.parent = self._parent
 
-    def discard(self, value: Task[Any]) -> None:
-        if value in self:
+    def discard(self, value: Task[object]) -> None:
+        self._tasks.pop(value, None)
+        if value.parent is self._parent:
             value.parent = None
 
     @classmethod
-    def _from_iterable(cls, tasks: Iterable[Any]) -> set[Any]:
+    def _from_iterable(cls, tasks: Iterable[T]) -> set[T]:
         return set(tasks)

@@ -2,42 +2,42 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence, Set
+from collections.abc import Coroutine, Iterable, Mapping, Sequence, Set
 from types import EllipsisType, MappingProxyType
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, Unpack, cast, overload
 
 from typing_extensions import TypeForm, TypeVar
 
 from endturn import scope
-from endturn.errors import TaskDefinitionError, TaskFailed, TaskNotComplete
-from endturn.options import Handler, Settings, validate_options
-from endturn.sync import Offload, run_sync
+from endturn.errors import Attempt, EndTurnError, TaskDefinitionError, TaskFailed, TaskNotComplete
+from endturn.options import validate_options
+from endturn.sync import Caller
 from endturn.tasks import end_turn
 from endturn.tasks.inputs import Inputs
-from endturn.tasks.lifecycle import Lifecycle
+from endturn.tasks.outcome import Outcome, Source
 from endturn.tasks.ref import Ref
-from endturn.tasks.state import Subtasks, TaskState, next_serial
+from endturn.tasks.spec import SpecField, TaskSpec, Validator
+from endturn.tasks.state import Subtasks, TaskState, id_of, next_serial
+from endturn.text import one_line
 from endturn.usage import Usage
-from endturn.values.walk import copy_of_result
+from endturn.values.validators import require_one_argument
 
 if TYPE_CHECKING:
     from collections.abc import AsyncGenerator, Generator
-    from concurrent.futures import Future
 
-    from pydantic_ai.messages import UserContent
+    from pydantic_ai.messages import ModelMessage, UserContent
 
     from endturn.events import Event
     from endturn.results.labels import ManyLabels, OneLabel
+    from endturn.tasks.transcript import Transcript
     from endturn.threads.thread import Thread
-    from endturn.values.serialise import Serialiser
     from endturn_typing.options import TaskOptions
 
 T_co = TypeVar("T_co", covariant=True, default=str)
 R = TypeVar("R")
 
 
-class Task(Lifecycle, Generic[T_co]):
+class Task(Generic[T_co]):
     """One piece of work for a model, and in the end its result.
 
     `result_type` is a type, `["a", "b"]` to choose one label, or `[["a", "b"]]` to choose several.
@@ -45,17 +45,28 @@ class Task(Lifecycle, Generic[T_co]):
     subtasks are run first too, and the model is told how each ended.
     """
 
-    result_type: Any
-    attachments: Sequence[UserContent] = ()
-    prompt_template: str | None = None
-    allow_fail = False
-    allow_skip = False
-    plan = False
+    name: SpecField[str | None] = SpecField()
+    instructions: SpecField[str] = SpecField()
+    attachments: SpecField[Sequence[UserContent]] = SpecField()
+    prompt_template: SpecField[str | None] = SpecField()
+    result_validator: SpecField[Validator | None] = SpecField()
+    allow_fail: SpecField[bool] = SpecField()
+    allow_skip: SpecField[bool] = SpecField()
+    plan: SpecField[bool] = SpecField()
 
+    state = TaskState.PENDING
+    usage: Usage
+    attempts: list[Attempt]
+    """Each reply that was rejected, and why."""
+
+    # The engine's view of a task. Most tasks keep these defaults, which saves memory.
+    spec: TaskSpec
+    outcome: Outcome | None = None
+    transcript: Transcript | None = None
+
+    _id: str | None = None
     _parent: Task[Any] | None = None
-    _children: Mapping[Task[Any], None] = MappingProxyType({})
-    _crash: BaseException | None = None  # what a direct call raises in place of TaskFailed
-    _waiters: list[Future[None]] | None = None  # a list while the engine holds the task
+    _subtasks: Subtasks | None = None
 
     # fmt: off
     @overload
@@ -78,19 +89,19 @@ class Task(Lifecycle, Generic[T_co]):
     def __init__(
         self,
         instructions: str,
-        result_type: Any = str,
+        result_type: object = str,
         *,
         name: str | None = None,
         context: Mapping[str, object] | None = None,
-        attachments: Sequence[UserContent] = (),
-        depends_on: Iterable[Task[Any]] = (),
-        parent: Task[Any] | EllipsisType | None = ...,
+        attachments: Sequence[UserContent] | None = (),
+        depends_on: Iterable[Task[object]] | None = (),
+        parent: Task[object] | EllipsisType | None = ...,
         prompt_template: str | None = None,
-        result_validator: Callable[[Any], Any] | None = None,
+        result_validator: Validator | None = None,
         allow_fail: bool = False,
         allow_skip: bool = False,
         plan: bool = False,
-        **options: Any,
+        **options: object,
     ) -> None:
         from endturn.results.compiler import compile_result
 
@@ -100,28 +111,56 @@ class Task(Lifecycle, Generic[T_co]):
             raise TaskDefinitionError("the task says nothing. Give it instructions.")
         if not isinstance(context, Mapping | None):
             raise TaskDefinitionError('context= takes a dict, such as {"text": text}.')
-        earlier = [depends_on] if isinstance(depends_on, Task) else list(depends_on)
+        earlier = [depends_on] if isinstance(depends_on, Task) else list(depends_on or ())
         if not all(isinstance(each, Task) for each in earlier):
             raise TaskDefinitionError("depends_on= takes Task objects. Make one with `function.task(...)`.")
-        self.instructions, self.result_type, self.name = instructions, result_type, name
-        self.attachments, self.prompt_template = tuple(attachments), prompt_template
-        self.result_validator = result_validator
-        self.allow_fail, self.allow_skip, self.plan = allow_fail, allow_skip, plan
-        self._type = compile_result(result_type)
+
+        if result_validator is not None:
+            require_one_argument(result_validator)
+
         around = scope.current_scope()
-        settings = around.settings.merged(validate_options(options))
-        self._begin(settings, Inputs(context or {}), around.parent if parent is ... else parent)
+        spec = TaskSpec(
+            instructions,
+            compile_result(result_type),
+            around.settings.merged(validate_options(options)),
+            Inputs(context or {}),
+            name,
+            result_validator=result_validator,
+            allow_fail=allow_fail,
+            allow_skip=allow_skip,
+            plan=plan,
+            attachments=tuple(attachments or ()),
+            prompt_template=prompt_template,
+        )
+        self._start_from(spec, around.parent if parent is ... else parent)
         self.depends_on.update(earlier)
 
-    def _begin(self, settings: Settings, inputs: Inputs, parent: Task[Any] | None) -> None:
-        self._serial = next_serial()
-        self._settings = settings
-        self._inputs = inputs
-        self.depends_on: set[Task[Any]] = {link.task for link in inputs.links}
+    @classmethod
+    def from_spec(cls, spec: TaskSpec, parent: Task[object] | None = None) -> Task[Any]:
+        task = object.__new__(cls)
+        task._start_from(spec, parent)
+        return task
+
+    def _start_from(self, spec: TaskSpec, parent: Task[object] | None) -> None:
+        self.serial = next_serial()
+        self.spec = spec
+        self.depends_on: set[Task[Any]] = {link.task for link in spec.inputs.links}
         self.usage = Usage()
         self.attempts = []
         if parent is not None:
             self.parent = parent
+
+    @property
+    def id(self) -> str:
+        """Eight hex digits, unique in this process."""
+        return self._id or id_of(self.serial)
+
+    def friendly_name(self) -> str:
+        """The task as people would name it."""
+        return f'Task {self.id} ("{one_line(self.name or self.instructions, 50)}")'
+
+    def __repr__(self) -> str:
+        return f"<{self.friendly_name()} {self.state}>"
 
     # Running. These are the one place where this layer reaches up to the engine.
 
@@ -148,19 +187,20 @@ class Task(Lifecycle, Generic[T_co]):
 
         return api.stream_async(self)
 
-    # The result
+    # The outcome
 
     @property
     def result(self) -> T_co:
         """The result. Raises `TaskNotComplete` before the end, and `TaskFailed` after a failure."""
-        if self.state is TaskState.SUCCESSFUL:
-            return cast(T_co, self._type.present(self._value))
-        if self._failure is not None:
-            raise self._failure.with_traceback(None)
-        if self.is_incomplete():
+        outcome = self.outcome
+        if outcome is None:
             raise TaskNotComplete(
                 f"{self.friendly_name()} is {self.state}. Run it before reading its result."
             )
+        if outcome.state is TaskState.SUCCESSFUL:
+            return cast(T_co, self.spec.result.present(outcome.value))
+        if outcome.failure is not None:
+            raise outcome.failure.with_traceback(None)
         if self.allow_skip:
             return cast(T_co, None)
         error = TaskFailed(f"{self.friendly_name()} was skipped. With allow_skip=True its result is None.")
@@ -172,67 +212,129 @@ class Task(Lifecycle, Generic[T_co]):
         """The task itself, typed as its result, to pass as an argument of another task."""
         return cast(T_co, Ref(self))
 
-    def _as_input(self, as_data: bool) -> Any:
-        if self.is_successful():
-            if as_data:
-                return self._type.as_data(self._value)
-            # A body may change its argument.
-            return self._type.present(copy_of_result(self._value, self.is_classifier()))
-        return None if self.is_skipped() else f"(the result of {self.name or 'an earlier task'})"
+    @property
+    def error(self) -> str | None:
+        """Why the task failed."""
+        return self.outcome and self.outcome.error
+
+    @property
+    def source(self) -> Source | None:
+        """What gave the outcome: `"model"`, `"cache"`, `"body"`, `"classifier"` or `"fake"`."""
+        return self.outcome and self.outcome.source
+
+    @property
+    def model_name(self) -> str | None:
+        """The model that answered."""
+        return self.outcome and self.outcome.model_name
+
+    @property
+    def messages(self) -> list[ModelMessage]:
+        """What was sent to the model and received from it, as pydantic-ai messages."""
+        return self.transcript.messages() if self.transcript else []
+
+    @property
+    def probabilities(self) -> dict[Any, float] | None:
+        """Each label's probability, if the result is a label and its source gave them."""
+        answer = self.outcome and self.outcome.answer
+        by_name = answer and answer.probabilities and answer.probabilities.get("result")
+        return self.spec.result.probabilities(by_name) if by_name else None
+
+    def is_pending(self) -> bool:
+        return self.state is TaskState.PENDING
+
+    def is_running(self) -> bool:
+        return self.state is TaskState.RUNNING
+
+    def is_successful(self) -> bool:
+        return self.state is TaskState.SUCCESSFUL
+
+    def is_failed(self) -> bool:
+        return self.state is TaskState.FAILED
+
+    def is_skipped(self) -> bool:
+        return self.state is TaskState.SKIPPED
+
+    def is_complete(self) -> bool:
+        """Successful, failed or skipped."""
+        return self.outcome is not None
+
+    def is_incomplete(self) -> bool:
+        return self.outcome is None
+
+    def finish(self, outcome: Outcome) -> None:
+        """Take an outcome. A failure is tied to this task, and names it from now on."""
+        if (failure := outcome.failure) is not None:
+            failure.args = (f"{self.friendly_name()} failed: {one_line(outcome.error or '', 5000)}",)
+            failure.task = self
+        self.outcome = outcome  # before the state, which other threads read
+        self.state = outcome.state
+
+    # The result's type
+
+    @property
+    def result_type(self) -> Any:
+        """The type or the labels, as they were given."""
+        return self.spec.result.annotation
 
     def is_classifier(self) -> bool:
-        return self._type.labels is not None
+        return self.spec.result.labels is not None
 
     def get_result_type(self) -> Any:
-        """The type that the model answers in: `int` or `list[int]` for labels that go by index."""
-        return self._type.raw_type()
+        """The type that `mark_successful` takes: `int` or `list[int]` for labels that have indices."""
+        return self.spec.result.raw_type()
 
     def get_result_type_str(self) -> str:
         """The legend of labels, or the JSON schema."""
-        return self._type.describe()
+        return self.spec.result.describe()
 
     def validate_result(self, raw: object) -> T_co:
-        """Decode an answer, and pass it through `result_validator`. `ValueError` if it is refused."""
-        value = self._type.coerce(raw)
-        if self.result_validator is not None:
-            returned = self.result_validator(value)
-            value = self._rechecked(value, run_sync(returned) if inspect.iscoroutine(returned) else returned)
-        return cast(T_co, value)
+        """Decode an answer, and pass it through `result_validator`. `ValueError` if it is rejected."""
+        from endturn.tasks.validator import validated
+
+        caller = Caller()
+        return cast(T_co, caller.wait(validated(self.spec, raw, caller.offload)))
 
     # Setting the state by hand
 
     async def mark_running(self, thread: Thread | None = None) -> None:
         """Also adds the task's prompt to `thread`, or to its own thread if it has one."""
-        self._move_to(TaskState.RUNNING)
-        if thread := thread or self._settings.thread:
+        self._require_incomplete()
+        self.state = TaskState.RUNNING
+        if thread := thread or self.spec.settings.thread:
             await thread.add_user_message_async(self.get_prompt())
 
     async def mark_successful(
         self, result: object = None, validate_result: bool = True, thread: Thread | None = None
     ) -> None:
         """`result` is an answer in the form of `get_result_type()`, or the value itself."""
-        if validate_result and self.is_incomplete():
-            result = await self._approved(self._type.coerce(result))
-        self._succeed(result)
-        await self._tell(thread)
+        from endturn.tasks.validator import validated
+
+        self._require_incomplete()
+        if validate_result:
+            result = await validated(self.spec, result)
+        await self._mark(Outcome.success(result), thread)
 
     async def mark_failed(self, error: str | BaseException, thread: Thread | None = None) -> None:
-        self._move_to(TaskState.FAILED)
         failure = TaskFailed(str(error))
-        failure.__cause__ = error if isinstance(error, BaseException) else None
-        self._fail(failure)
-        await self._tell(thread)
+        if isinstance(error, BaseException):
+            failure.__cause__ = error
+        await self._mark(Outcome.failed(failure), thread)
 
     async def mark_skipped(self, thread: Thread | None = None) -> None:
-        self._move_to(TaskState.SKIPPED)
-        await self._tell(thread)
+        await self._mark(Outcome.skipped(), thread)
 
-    async def _tell(self, thread: Thread | None) -> None:
-        from endturn.tasks.prompt import outcome_of
-        from endturn.values.serialise import Serialiser
+    async def _mark(self, outcome: Outcome, thread: Thread | None) -> None:
+        from endturn.tasks.prompt import outcome_as_json
 
-        if thread is not None and self._waiters is None:  # the engine records its own turns
-            await thread.add_agent_message_async(Serialiser().as_object(outcome_of(self)))
+        self._require_incomplete()
+        self.finish(outcome)
+        engine_records_it = self.transcript is not None and self.transcript.is_open
+        if thread is not None and not engine_records_it:
+            await thread.add_agent_message_async(outcome_as_json(self))
+
+    def _require_incomplete(self) -> None:
+        if self.is_complete():
+            raise EndTurnError(f"{self.friendly_name()} is already {self.state}, which is final.")
 
     # Other tasks
 
@@ -242,15 +344,17 @@ class Task(Lifecycle, Generic[T_co]):
 
     @parent.setter
     def parent(self, parent: Task[Any] | None) -> None:
-        if self._parent is not None:
-            del vars(self._parent)["_children"][self]
-        self._parent = parent
+        former, self._parent = self._parent, parent
+        if former is not None and former is not parent:
+            former.subtasks.discard(self)
         if parent is not None:
-            vars(parent).setdefault("_children", {})[self] = None
+            parent.subtasks.add(self)
 
     @property
     def subtasks(self) -> Subtasks:
-        return Subtasks(self)
+        if self._subtasks is None:
+            self._subtasks = Subtasks(self)
+        return self._subtasks
 
     @subtasks.setter
     def subtasks(self, tasks: Iterable[Task[Any]]) -> None:
@@ -259,12 +363,14 @@ class Task(Lifecycle, Generic[T_co]):
         for each in wanted:
             each.parent = self
 
-    def _prerequisites(self) -> Set[Task[Any]]:
-        return self.depends_on.union(self._children) if self._children else self.depends_on
+    @property
+    def prerequisites(self) -> Set[Task[object]]:
+        """The dependencies and the subtasks."""
+        return self.depends_on.union(self._subtasks) if self._subtasks else self.depends_on
 
     def is_ready(self) -> bool:
         """Incomplete, with every dependency and subtask complete."""
-        return self.is_incomplete() and all(each.is_complete() for each in self._prerequisites())
+        return self.is_incomplete() and all(each.is_complete() for each in self.prerequisites)
 
     def __enter__(self) -> Self:
         scope.enter(self, parent=self)
@@ -278,7 +384,7 @@ class Task(Lifecycle, Generic[T_co]):
     @property
     def context(self) -> Mapping[str, Any]:
         """The inputs, as they were when the task was made."""
-        return MappingProxyType(self._inputs.values)
+        return MappingProxyType(self.spec.inputs.values)
 
     def get_prompt(self) -> str | list[UserContent]:
         """A `<task>` block. If there are attachments, a list of that block and them."""
@@ -288,32 +394,21 @@ class Task(Lifecycle, Generic[T_co]):
 
     def get_end_turn_tools(self) -> list[type[end_turn.EndTurn]]:
         """The tools that can end this task, each a class made for it."""
-        own = [tool for tool in self._settings.tools if end_turn.is_end_turn(tool)]
-        return [*(end_turn.made_for(self, base) for base in self._endings()), *cast("list[Any]", own)]
+        built_in = [end_turn.made_for(self, base) for base in end_turn.built_in_endings(self.spec)]
+        return [*built_in, *filter(end_turn.is_end_turn, self.spec.settings.tools)]
 
-    def _endings(self) -> list[type[end_turn.EndTurn]]:
-        offered: dict[type[end_turn.EndTurn], bool] = {
-            end_turn.MarkTaskSuccessful: True,
-            end_turn.MarkTaskFailed: self.allow_fail,
-            end_turn.MarkTaskSkipped: self.allow_skip,
-            end_turn.PlanSubtasks: self.plan,
+    def __getstate__(self) -> dict[str, object]:
+        """A pickled task keeps its outcome, and not its model, tools or links."""
+        from endturn.tasks.detached import detach
+
+        return {
+            "spec": detach(self),
+            "outcome": self.outcome and self.outcome._replace(raised=None),
+            "state": self.state,
+            "usage": self.usage,
+            "attempts": self.attempts,
+            "transcript": self.transcript,
+            "depends_on": set(),
+            "serial": self.serial,
+            "_id": self.id,
         }
-        return [ending for ending, is_offered in offered.items() if is_offered]
-
-    # What a task function's tasks do differently
-
-    def _brief(self, serialiser: Serialiser) -> tuple[str, bool, str | None]:
-        """The instructions, whether they are the same in every call, and the context as JSON."""
-        values = self._inputs.resolved(as_data=True)
-        return self.instructions, True, serialiser.as_object(values) if values else None
-
-    def _admits_none(self, name: str, depth: int) -> bool:
-        return True
-
-    async def _run_body(self, offload: Offload, handlers: tuple[Handler, ...]) -> None:
-        """Run any Python that comes before the model. It may complete the task."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from endturn.tasks.snapshot import Snapshot, data_of
-
-        return object.__new__, (Snapshot,), data_of(self)

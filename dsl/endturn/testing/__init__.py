@@ -1,6 +1,6 @@
 """Testing code that calls task functions. The pytest plugin, `endturn_pytest`, is built on this."""
 
 from endturn.testing.fakes import FakeTasks
-from endturn.testing.overriding import override
+from endturn.testing.takeover import override
 
 __all__ = ["FakeTasks", "override"]

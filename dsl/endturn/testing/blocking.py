@@ -9,9 +9,11 @@ from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.test import TestModel
 from pydantic_ai.models.wrapper import WrapperModel
 
-from endturn.models.overrides import ModelChoice, Resolve
-from endturn.testing.double import Double, Likeness
+from endturn.models.overrides import Resolve
+from endturn.models.request import Request
+from endturn.options import ModelChoice
 from endturn.testing.problems import Problems
+from endturn.testing.stand_in import ModelFacts, StandInModel
 
 _BLOCKED = (
     "fake_tasks blocked a request to a real model.\n"
@@ -21,16 +23,16 @@ _BLOCKED = (
 
 
 class Blocker:
-    """It objects to a request, not to the choice of a model, so `preview` still works."""
+    """Stands in for every real model. It objects only to a request, so `preview` still works."""
 
     def __init__(self, problems: Problems) -> None:
         self._problems = problems
-        self._double = Double(Likeness("blocked", "blocked"), self._refuse, "blocked://")
+        self._stand_in = StandInModel(ModelFacts("blocked", "blocked"), self._refuse, "blocked://")
 
     async def resolve(self, choice: ModelChoice, usual: Resolve) -> Model:
-        return await usual(choice) if _is_scripted(choice) else self._double
+        return await usual(choice) if _is_scripted(choice) else self._stand_in
 
-    async def _refuse(self, *_: object) -> ModelResponse:
+    async def _refuse(self, _: Request) -> ModelResponse:
         raise self._problems.add(_BLOCKED)
 
 

@@ -5,18 +5,22 @@ from __future__ import annotations
 import copy
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar, overload
 
 from endturn.errors import TaskDefinitionError, TaskFailed
-from endturn.functions.call import FunctionTask
 from endturn.functions.definition import Definition
 from endturn.functions.function import TaskFunction
 from endturn.results.annotations import admits_none
+from endturn.results.context import CallContext
+from endturn.tasks.call import FunctionCall
 from endturn.tasks.inputs import Inputs
-from endturn.tasks.state import TaskState
+from endturn.tasks.outcome import Outcome
+from endturn.tasks.spec import TaskSpec
 from endturn.tasks.task import Task
 from endturn.testing.problems import Problems
 from endturn.text import one_line
+from endturn.values.signatures import signature_of
 from endturn.values.walk import copy_of_result
 
 if TYPE_CHECKING:
@@ -24,21 +28,41 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_SKIP = object()
+
+Answerer = Callable[[TaskSpec], Outcome]
 
 
 class _Fake(NamedTuple):
     function: TaskFunction
-    answer: Callable[[FunctionTask], Any]
+    answer: Answerer
+
+
+class FakeRegistry:
+    """One test's fakes, and the calls that it has seen."""
+
+    def __init__(self) -> None:
+        self.fakes: list[_Fake] = []
+        self.calls: list[tuple[FunctionCall, dict[str, Any]]] = []
+
+    def answer(self, task: Task[object]) -> Outcome | None:
+        """The outcome from the latest fake of the task's function."""
+        spec, call = task.spec, task.spec.call
+        if call is None:
+            return None
+        self.calls.append((call, Inputs(spec.inputs.resolved()).values))  # a copy: the caller may change them
+        for fake in reversed(self.fakes):
+            if _is_call_of(fake.function, call):
+                outcome: Outcome = fake.answer(spec)
+                return outcome
+        return None
 
 
 class FakeTasks:
     """The fixture `fake_tasks`. A fake stands for the whole call: no body, validator or request runs."""
 
-    def __init__(self, problems: Problems) -> None:
+    def __init__(self, registry: FakeRegistry, problems: Problems) -> None:
+        self._registry = registry
         self._problems = problems
-        self._fakes: list[_Fake] = []
-        self._calls: list[tuple[FunctionTask, dict[str, Any]]] = []
 
     # mypy leaves a parameter with `Callable[..., T]` in it for a second pass. So `function` alone decides
     # T, and a wrong `value` is an error. With a plain `value: T`, T would widen until both fitted.
@@ -60,15 +84,27 @@ class FakeTasks:
         faked = _task_function(function)
         definition = faked.definition
         try:
-            fixed = _checked(definition, value)
+            fixed = _outcome_of(definition, value).value
         except ValueError as error:
             if not callable(value) or isinstance(value, type):
                 raise definition.refusal(f"the fake is {_misfit(definition, value, error)}") from None
             _require_same_parameters(faked, value)
-            self._fakes.append(_Fake(faked, lambda task: self._computed(task, value)))
+            self._add(faked, partial(_computed, definition, value))
         else:
             is_labels = definition.result_type.labels is not None
-            self._fakes.append(_Fake(faked, lambda _: copy_of_result(fixed, is_labels)))
+            self._add(faked, lambda _: copy_of_result(fixed, is_labels))
+
+    def _add(self, function: TaskFunction, value_for: Callable[[Mapping[str, object]], object]) -> None:
+        definition = function.definition
+
+        def answer(spec: TaskSpec) -> Outcome:
+            value = value_for(spec.arguments)
+            try:
+                return _outcome_of(definition, value, CallContext(spec.arguments))
+            except ValueError as error:
+                raise self._problems.add(f"the fake returned {_misfit(definition, value, error)}") from None
+
+        self._registry.fakes.append(_Fake(function, answer))
 
     def raises(self, function: AnyTaskFunction[..., object], error: Exception | type[Exception], /) -> None:
         """Fail each call with `error`. A direct call raises it; in a map or graph it fails that task."""
@@ -78,36 +114,23 @@ class FakeTasks:
         if not isinstance(made, Exception):
             raise faked.definition.refusal(f"raises() takes an exception, not {one_line(repr(error), 100)}.")
 
-        def fail(_: FunctionTask) -> None:
+        def fail(_: Mapping[str, object]) -> NoReturn:
             raise _unattached(made)
 
-        self._fakes.append(_Fake(faked, fail))
+        self._add(faked, fail)
 
     def calls(self, function: AnyTaskFunction[..., object], /) -> list[dict[str, Any]]:
         """The arguments of each call so far, faked or not, by name and with defaults. Without `self`."""
         __tracebackhide__ = True
         wanted = _task_function(function)
-        return [arguments for task, arguments in self._calls if _is_call_of(wanted, task)]
+        return [arguments for call, arguments in self._registry.calls if _is_call_of(wanted, call)]
 
-    def _stand_in(self, task: Task[Any]) -> None:
-        if not isinstance(task, FunctionTask):
-            return
-        self._calls.append((task, Inputs(task.arguments).values))  # a copy: the caller may change them
-        for fake in reversed(self._fakes):
-            if _is_call_of(fake.function, task):
-                if (value := fake.answer(task)) is _SKIP:
-                    task._move_to(TaskState.SKIPPED)
-                else:
-                    task._succeed(value)
-                return
 
-    def _computed(self, task: FunctionTask, compute: Callable[..., Any]) -> Any:
-        call = _call_with(task.definition.signature, task.arguments)
-        value = compute(*call.args, **call.kwargs)
-        try:
-            return _checked(task.definition, value)
-        except ValueError as error:
-            raise self._problems.add(f"the fake returned {_misfit(task.definition, value, error)}") from None
+def _computed(
+    definition: Definition, compute: Callable[..., object], arguments: Mapping[str, object]
+) -> object:
+    call = _call_with(definition.signature, arguments)
+    return compute(*call.args, **call.kwargs)
 
 
 def _task_function(given: object) -> TaskFunction:
@@ -121,21 +144,21 @@ def _task_function(given: object) -> TaskFunction:
     return found
 
 
-def _is_call_of(function: TaskFunction, task: FunctionTask) -> bool:
+def _is_call_of(function: TaskFunction, call: FunctionCall) -> bool:
     """`with_options` variants share a definition. A method taken from an instance means that one alone."""
-    return task.definition is function.definition and all(
-        any(instance is each for each in task._hidden.values()) for instance in function._bound
+    return call.definition is function.definition and all(
+        any(instance is each for each in call.bound.values()) for instance in function.bound
     )
 
 
-def _checked(definition: Definition, value: Any) -> Any:
-    """What the task is to hold, or `ValueError`."""
+def _outcome_of(definition: Definition, value: object, context: CallContext | None = None) -> Outcome:
+    """The outcome that a fake's value stands for, or `ValueError`."""
     result = definition.result_type
     if value is None and definition.own.get("allow_skip") and not admits_none(result.annotation):
-        return _SKIP
+        return Outcome.skipped("fake")
     if result.item and isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping):
         value = list(value)
-    return result.check(value)
+    return Outcome.success(result.check(value, context), "fake")
 
 
 def _misfit(definition: Definition, value: Any, error: ValueError) -> str:
@@ -158,11 +181,11 @@ def _require_same_parameters(function: TaskFunction, compute: Callable[..., Any]
     if inspect.iscoroutinefunction(compute) or inspect.isasyncgenfunction(compute):
         raise definition.refusal("a fake cannot be async, even for an async task. Use a plain function.")
     try:
-        accepted = inspect.signature(compute)
+        accepted = signature_of(compute)
     except ValueError:  # some built-in functions do not tell
         return
     parameters = list(definition.signature.parameters.values())
-    own = parameters[definition.takes_self or bool(function._bound) :]
+    own = parameters[definition.takes_self or bool(function.bound) :]
     names = [each.name for each in own if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
     call = _call_with(definition.signature, dict.fromkeys(names))
     try:

@@ -1,20 +1,23 @@
-"""Taking over the engine's seams for the length of one test."""
+"""`Harness`: what stands between the engine and real models for the length of one test."""
 
 from __future__ import annotations
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from pydantic_ai.models import override_allow_model_requests
+from pydantic_ai.models import Model, override_allow_model_requests
 
-from endturn.models import overrides
+from endturn.models.overrides import Resolve
+from endturn.options import ModelChoice
+from endturn.tasks.outcome import Outcome
 from endturn.tasks.task import Task
 from endturn.testing.blocking import Blocker
-from endturn.testing.fakes import FakeTasks
+from endturn.testing.fakes import FakeRegistry, FakeTasks
 from endturn.testing.player import Player
 from endturn.testing.problems import Problems
 from endturn.testing.recorder import Recorder
+from endturn.testing.takeover import taken_over_by
 
 
 class Harness:
@@ -22,34 +25,37 @@ class Harness:
 
     def __init__(self) -> None:
         self.problems = Problems()
-        self.fakes = FakeTasks(self.problems)
+        self._registry = FakeRegistry()
+        self.fakes = FakeTasks(self._registry, self.problems)
+        self._models: Blocker | Player | Recorder = Blocker(self.problems)
         self._undo = ExitStack()
 
     def __enter__(self) -> Self:
-        self._before = overrides.stand_in, overrides.resolver
-        overrides.stand_in, overrides.resolver = self._stand_in, Blocker(self.problems).resolve
+        self._undo.enter_context(taken_over_by(self))
         self._undo.enter_context(override_allow_model_requests(False))  # embedders and plain pydantic-ai too
         return self
 
     def __exit__(self, *_: object) -> None:
-        overrides.stand_in, overrides.resolver = self._before
         self._undo.close()
 
     def replay(self, path: Path, command: str) -> None:
         """`command` is what a person is told to run if the recording is missing or stale."""
-        overrides.resolver = Player(path, command, self.problems).resolve
+        self._models = Player(path, command, self.problems)
 
     def record(self, path: Path) -> None:
-        recorder = Recorder(path, self.problems)
-        overrides.resolver = recorder.resolve
+        self._models = recorder = Recorder(path, self.problems)
         self._undo.enter_context(override_allow_model_requests(True))
         self._undo.callback(recorder.finish)
 
-    def _stand_in(self, task: Task[Any]) -> None:
+    def answer(self, task: Task[object]) -> Outcome | None:
         self.problems.watch(task)
-        self.fakes._stand_in(task)
-        if task.is_incomplete() and task._settings.runner:
+        outcome = self._registry.answer(task)
+        if outcome is None and task.spec.settings.runner:
             raise self.problems.add(
                 "it would run on a worker, where its requests can be neither blocked nor recorded.\n"
                 "Give it a fake with fake_tasks.returns(function, value), or call it outside `workers(...)`."
             )
+        return outcome
+
+    async def resolve(self, choice: ModelChoice, usual: Resolve) -> Model:
+        return await self._models.resolve(choice, usual)

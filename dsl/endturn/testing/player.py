@@ -11,15 +11,16 @@ from itertools import count
 from pathlib import Path
 from uuid import uuid4
 
-from pydantic_ai.messages import ModelMessage, ModelResponse
-from pydantic_ai.models import Model, ModelRequestParameters
-from pydantic_ai.settings import ModelSettings
+from pydantic_ai.messages import ModelResponse
+from pydantic_ai.models import Model
 
-from endturn.models.overrides import ModelChoice, Resolve
+from endturn.models.overrides import Resolve
+from endturn.models.request import Request
+from endturn.options import ModelChoice
 from endturn.results.result_type import explain
-from endturn.testing.double import Double, Likeness
 from endturn.testing.problems import Problems
 from endturn.testing.recording import DEFAULT_MODEL, Exchange, Recording, laid_out, name_of
+from endturn.testing.stand_in import ModelFacts, StandInModel
 from endturn.testing.transcript import Json, describe_request, rebuild_reply
 
 _SECONDS_OF_GRACE = 5
@@ -49,20 +50,18 @@ class Player:
     async def resolve(self, choice: ModelChoice, _: Resolve) -> Model:
         name, known = name_of(choice), self._recording.models
         # A model that was not recorded poses as one that was, so that its request differs in the name alone.
-        likeness = (
-            known.get(name) or known.get(DEFAULT_MODEL) or next(iter(known.values()), Likeness("", name))
+        facts = (
+            known.get(name) or known.get(DEFAULT_MODEL) or next(iter(known.values()), ModelFacts("", name))
         )
         settings = choice.settings if isinstance(choice, Model) else None
-        return Double(likeness, partial(self._answer, name), self._address, settings)
+        return StandInModel(facts, partial(self._answer, name), self._address, settings)
 
     async def _answer(
         self,
         name: str,
-        messages: list[ModelMessage],
-        settings: ModelSettings | None,
-        parameters: ModelRequestParameters,
+        sent: Request,
     ) -> ModelResponse:
-        request = describe_request(name, messages, settings, parameters)
+        request = describe_request(name, sent)
         try:
             exchange = self._unplayed[json.dumps(request)].popleft()
         except IndexError:

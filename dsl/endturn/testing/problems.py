@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
 
 from endturn.errors import SetupError
 from endturn.tasks.task import Task
@@ -16,9 +15,9 @@ class Problems:
 
     def __init__(self) -> None:
         self._errors: list[SetupError] = []
-        self._tasks: list[Task[Any]] = []
+        self._tasks: list[Task[object]] = []
 
-    def watch(self, task: Task[Any]) -> None:
+    def watch(self, task: Task[object]) -> None:
         """A model does not know which task is asking. That is found afterwards, from the task's error."""
         self._tasks.append(task)
 
@@ -31,7 +30,9 @@ class Problems:
         """The problems since the last report, or an empty string."""
         errors, self._errors = self._errors, []
         # An error also ends the tasks whose bodies it passes through. They started earlier, so the last wins.
-        culprits = {id(task._crash): task.name or task.friendly_name() for task in self._tasks}
+        culprits = {
+            id(task.outcome.raised): task.name or task.friendly_name() for task in self._tasks if task.outcome
+        }
         named = [(culprits.get(id(error)), error) for error in errors]
         # A pack that is refused has no task of its own, and its rows then meet the same problem alone.
         named.sort(key=lambda pair: pair[0] is None)

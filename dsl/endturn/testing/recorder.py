@@ -12,26 +12,30 @@ from typing import Any
 from uuid import uuid4
 
 from pydantic_ai import direct
-from pydantic_ai.messages import ModelMessage, ModelResponse
-from pydantic_ai.models import Model, ModelRequestParameters
-from pydantic_ai.settings import ModelSettings
+from pydantic_ai.messages import ModelResponse
+from pydantic_ai.models import Model
 
 from endturn.models.info import model_info
-from endturn.models.overrides import ModelChoice, Resolve
+from endturn.models.output_mode import Mode, mode_of, refused_modes
+from endturn.models.overrides import Resolve
+from endturn.models.request import Request
+from endturn.options import ModelChoice
 from endturn.testing.credentials import without_environment_secrets
-from endturn.testing.double import Double, Likeness
 from endturn.testing.problems import Problems
 from endturn.testing.recording import Exchange, Recording, name_of
+from endturn.testing.stand_in import ModelFacts, StandInModel
 from endturn.testing.transcript import describe_reply, describe_request
 from endturn.text import one_line
 
 
 class Recorder:
+    """Stands in for each model, passes its requests on, and writes the exchanges when the test ends."""
+
     def __init__(self, path: Path, problems: Problems) -> None:
         self._path, self._problems = path, problems
         self._recording = Recording()
         self._address = f"recording://{uuid4().hex}"
-        self._doubles: dict[object, asyncio.Future[Model]] = {}
+        self._stand_ins: dict[object, asyncio.Future[Model]] = {}
         self._lock = threading.Lock()
         self._faults: list[tuple[Exchange, Exception]] = []
         """The requests whose latest try failed."""
@@ -39,32 +43,34 @@ class Recorder:
     async def resolve(self, choice: ModelChoice, usual: Resolve) -> Model:
         # Rows that wait for one future go on in their own order, so a map forms the packs that replay will.
         key = asyncio.get_running_loop(), choice if isinstance(choice, str | None) else id(choice)
-        if key not in self._doubles:
-            self._doubles[key] = asyncio.ensure_future(self._double_of(choice, usual))
-        return await asyncio.shield(self._doubles[key])
+        if key not in self._stand_ins:
+            self._stand_ins[key] = asyncio.ensure_future(self._stand_in_of(choice, usual))
+        return await asyncio.shield(self._stand_ins[key])
 
-    async def _double_of(self, choice: ModelChoice, usual: Resolve) -> Model:
+    async def _stand_in_of(self, choice: ModelChoice, usual: Resolve) -> Model:
         real, name = await usual(choice), name_of(choice)
-        likeness = self._recording.models[name] = Likeness.of(real)
+        facts = self._recording.models.setdefault(name, ModelFacts.of(real))
         settings = choice.settings if isinstance(choice, Model) else None
-        double = Double(likeness, partial(self._ask, real, name), self._address, settings)
-        model_info(double).sdk_retries = model_info(real).sdk_retries
-        return double
+        stand_in = StandInModel(facts, partial(self._ask, real, name), self._address, settings)
+        model_info(stand_in).sdk_retries = model_info(real).sdk_retries
+        return stand_in
 
     async def _ask(
         self,
         real: Model,
         name: str,
-        messages: list[ModelMessage],
-        settings: ModelSettings | None,
-        parameters: ModelRequestParameters,
+        sent: Request,
     ) -> ModelResponse:
         def send() -> Coroutine[Any, Any, ModelResponse]:
             return direct.model_request(
-                real, messages, model_settings=settings, model_request_parameters=parameters, instrument=False
+                real,
+                sent.messages,
+                model_settings=sent.settings,
+                model_request_parameters=sent.parameters,
+                instrument=False,
             )
 
-        exchange = self._place_for(Exchange(describe_request(name, messages, settings, parameters)))
+        exchange = self._place_for(Exchange(describe_request(name, sent)))
         home, started = model_info(real).home, time.monotonic()
         try:
             response = await (home.run(real, send) if home else send())
@@ -72,7 +78,10 @@ class Recorder:
             exchange.cancelled_after = round(time.monotonic() - started, 1)
             raise
         except Exception as error:
-            self._faults.append((exchange, error))
+            if refused := refused_modes(sent.model, mode_of(sent.parameters), error):
+                self._forget(exchange, name, refused)
+            else:
+                self._faults.append((exchange, error))
             raise
         exchange.reply = describe_reply(response)
         return response
@@ -85,6 +94,13 @@ class Recorder:
                     return self._faults.pop(at)[0]
             self._recording.exchanges.append(new)
             return new
+
+    def _forget(self, refused: Exchange, name: str, modes: frozenset[Mode]) -> None:
+        """Replay goes straight to the output mode that worked."""
+        facts = self._recording.models[name]
+        with self._lock:
+            self._recording.exchanges = [each for each in self._recording.exchanges if each is not refused]
+            facts.refused_modes = sorted({*facts.refused_modes, *modes})
 
     def finish(self) -> None:
         """A provider's error may quote a key and may never recur, so it is not kept."""

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import TypeAdapter
 
-from endturn.models.overrides import ModelChoice
-from endturn.testing.double import Likeness
+from endturn.options import ModelChoice
+from endturn.testing.stand_in import ModelFacts
 from endturn.testing.transcript import Json, rebuild_reply
+from endturn.testing.upgrade import upgrade
 
 DEFAULT_MODEL = "default"
 _FORMAT = 1
@@ -27,6 +28,8 @@ def name_of(choice: ModelChoice) -> str:
 
 @dataclass
 class Exchange:
+    """One request, and its reply."""
+
     request: Json
     reply: Json | None = None
     cancelled_after: float | None = None
@@ -35,7 +38,9 @@ class Exchange:
 
 @dataclass
 class Recording:
-    models: dict[str, Likeness] = field(default_factory=dict)
+    """The models that one test used, and its exchanges with them."""
+
+    models: dict[str, ModelFacts] = field(default_factory=dict)
     exchanges: list[Exchange] = field(default_factory=list)
 
     @classmethod
@@ -44,18 +49,19 @@ class Recording:
         data = json.loads(path.read_text(encoding="utf-8"))
         if not isinstance(data, dict) or data.pop("format", None) != _FORMAT:
             raise ValueError(f"it is not of format {_FORMAT}")
-        recording = TypeAdapter(cls).validate_python(data)
         try:
+            upgrade(data)
+            recording = TypeAdapter(cls).validate_python(data)
             for exchange in recording.exchanges:
                 rebuild_reply(exchange.reply or {}, 0)
-        except (LookupError, TypeError, ArithmeticError) as error:
-            raise ValueError(f"a reply is malformed: {error!r}") from None
+        except (LookupError, TypeError, AttributeError, ArithmeticError) as error:
+            raise ValueError(f"it is malformed: {error!r}") from None
         return recording
 
     def write(self, path: Path) -> None:
         data = {
             "format": _FORMAT,
-            "models": {name: likeness._asdict() for name, likeness in sorted(self.models.items())},
+            "models": {name: asdict(facts) for name, facts in sorted(self.models.items())},
             "exchanges": [{k: v for k, v in vars(each).items() if v is not None} for each in self.exchanges],
         }
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -3,34 +3,28 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Set
 from decimal import Decimal
 from hashlib import sha256
 from typing import Any
 
 from pydantic_ai import messages as pai
-from pydantic_ai.models import ModelRequestParameters
-from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RequestUsage
 from pydantic_core import to_jsonable_python
 
+from endturn.models.request import Request
+from endturn.models.settings import DELIVERY_SETTINGS
 from endturn.testing.credentials import unsigned, without_environment_secrets, without_secret_fields
 from endturn.usage import price_of
 
 Json = dict[str, Any]
 
-_ABOUT_TRANSPORT = ("max_retries", "timeout")
 
-
-def describe_request(
-    model: str,
-    messages: Sequence[pai.ModelMessage],
-    settings: ModelSettings | None,
-    parameters: ModelRequestParameters,
-) -> Json:
+def describe_request(model: str, sent: Request) -> Json:
     """Everything that shapes the reply. Two requests are the same if this is."""
+    messages, settings, parameters = sent.messages, sent.settings, sent.parameters
     shaping = {
-        name: value for name, value in sorted((settings or {}).items()) if name not in _ABOUT_TRANSPORT
+        name: value for name, value in sorted((settings or {}).items()) if name not in DELIVERY_SETTINGS
     }
     request = {
         "model": model,

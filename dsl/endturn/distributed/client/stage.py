@@ -15,10 +15,9 @@ from endturn.distributed.client.poller import Dispatcher
 from endturn.distributed.client.queue import prefix_of
 from endturn.distributed.wire.call import encode_call
 from endturn.distributed.wire.codec import as_text
-from endturn.distributed.wire.outcome import apply_outcome
-from endturn.errors import SetupError
-from endturn.models import overrides
+from endturn.distributed.wire.outcome import decode_outcome
 from endturn.sync import ProcessLock
+from endturn.tasks.outcome import Outcome
 from endturn.tasks.task import Task
 
 _lock = ProcessLock()
@@ -32,15 +31,10 @@ class QueueRunner:
         self._occurrences = Counter[bytes]()
         self.window = dispatcher.window
 
-    def accept(self, task: Task[Any]) -> None:
+    def accept(self, task: Task[object]) -> None:
         encode_call(task)
 
-    async def run(self, task: Task[Any]) -> None:
-        if overrides.overrides or overrides.resolver:
-            raise SetupError(
-                "A test has taken over the models of this process, and workers would ask real ones. "
-                "Fake this function, or call it outside `with workers(...)`."
-            )
+    async def run(self, task: Task[object]) -> Outcome:
         call = encode_call(task)  # again, now that the tasks before it have ended
         trace: dict[str, str] = {}
         TraceContextTextMapPropagator().inject(trace)
@@ -49,7 +43,7 @@ class QueueRunner:
         self._dispatcher.submit(ticket)
         outcome = await asyncio.wrap_future(ticket.outcome)  # cancelling this withdraws the row
         self.window = self._dispatcher.window
-        apply_outcome(task, outcome)
+        return decode_outcome(task, outcome)
 
     def _key(self, call: dict[str, Any]) -> str:
         """The same for the same call in a rerun, wherever it stands among the other rows."""

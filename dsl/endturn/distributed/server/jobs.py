@@ -20,10 +20,9 @@ from endturn.distributed.wire.outcome import encode_outcome, encode_refusal
 from endturn.distributed.wire.registry import Registry, mismatch
 from endturn.engine.context import RunState
 from endturn.engine.execution import execute
-from endturn.engine.failures import record_failure
 from endturn.engine.stages.packing import Packer
 from endturn.errors import SetupError, TaskDefinitionError, TaskFailed
-from endturn.models.rate_limit import Throttle
+from endturn.tasks.outcome import Outcome
 from endturn.tasks.task import Task
 
 logger = logging.getLogger("endturn.worker")
@@ -32,7 +31,7 @@ logger = logging.getLogger("endturn.worker")
 class Rows:
     def __init__(self, worker: str, catalogue: Registry, slots: int) -> None:
         self._worker, self._catalogue, self._slots = worker, catalogue, slots
-        self._throttle = Throttle(slots)  # one for all callers: a 429 is about this worker's key
+        self._requests = asyncio.Semaphore(slots)
         self._runs = WeakValueDictionary[str, RunState]()
 
     async def run(self, row: str) -> str:
@@ -54,14 +53,14 @@ class Rows:
         await _contained(task, self._run_of(row["block"]))
 
         # No argument, result or error text is logged: the caller gets those.
-        failure = task._crash or task._failure
+        failure = task.outcome and (task.outcome.raised or task.outcome.failure)
         ending = f"failed with {type(failure).__name__}" if failure else task.state
         level = logging.WARNING if failure else logging.INFO
         seconds = time.monotonic() - started
         logger.log(level, "%s %s in %.2f s, requests: %d", name, ending, seconds, task.usage.requests)
         return encode_outcome(task, self._worker)
 
-    def _task_of(self, call: Mapping[str, Any]) -> Task[Any]:
+    def _task_of(self, call: Mapping[str, Any]) -> Task[object]:
         name, fingerprint = call["function"], call["fingerprint"]
         entry = self._catalogue.entries.get((name, fingerprint))
         if entry is None:
@@ -75,13 +74,11 @@ class Rows:
         """Packed rows see each other, so only those of one `workers` block share a request."""
         run = self._runs.get(block)
         if run is None:
-            run = self._runs[block] = RunState(
-                throttle=self._throttle, packer=Packer(self._slots, self._throttle)
-            )
+            run = self._runs[block] = RunState(slots=self._requests, packer=Packer(self._slots))
         return run
 
 
-async def _contained(task: Task[Any], run: RunState) -> None:
+async def _contained(task: Task[object], run: RunState) -> None:
     """A body's `sys.exit()` would end a local map. Here it must not end the rows of other callers."""
     try:
         await execute(task, run)
@@ -89,4 +86,4 @@ async def _contained(task: Task[Any], run: RunState) -> None:
         running = asyncio.current_task()
         if running is None or running.cancelling():
             raise
-        record_failure(task, TaskFailed(f"its body raised {type(stop).__name__} on the worker"))
+        task.finish(Outcome.failed(TaskFailed(f"its body raised {type(stop).__name__} on the worker")))

@@ -9,10 +9,10 @@ from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import SchemaError
 
 from endturn.distributed.wire.codec import Encoder, NotSerialisable
-from endturn.distributed.wire.stand_ins import describe_argument
-from endturn.functions.call import FunctionTask
+from endturn.distributed.wire.other_tasks import describe_argument
 from endturn.functions.definition import Definition
 from endturn.results.result_type import explain
+from endturn.tasks.inputs import Inputs
 from endturn.tasks.task import Task
 
 
@@ -34,10 +34,10 @@ class _BodyEncoder(PromptEncoder):
         )
 
 
-def encode_arguments(task: FunctionTask) -> dict[str, Any]:
-    definition, encoded = task.definition, {}
+def encode_arguments(definition: Definition, inputs: Inputs) -> dict[str, Any]:
+    encoded = {}
     encode = _BodyEncoder() if definition.has_body else PromptEncoder()
-    for name, value in task._inputs.values.items():
+    for name, value in inputs.values.items():
         try:
             encoded[name] = encode(value)
         except NotSerialisable as error:
@@ -47,11 +47,11 @@ def encode_arguments(task: FunctionTask) -> dict[str, Any]:
     return encoded
 
 
-def validate_arguments(task: FunctionTask) -> None:
+def validate_arguments(definition: Definition, inputs: Inputs) -> None:
     """Check each argument that is known by now against its annotation. None is converted."""
-    unknown = {link.name for link in task._inputs.links if link.task.is_incomplete() or link.task.is_failed()}
-    parameters, adapters = task.definition.signature.parameters, _adapters(task.definition)
-    for name, value in task.arguments.items():
+    unknown = {link.name for link in inputs.links if link.task.is_incomplete() or link.task.is_failed()}
+    parameters, adapters = definition.signature.parameters, _adapters(definition)
+    for name, value in inputs.resolved().items():
         if name in adapters and name not in unknown and value is not parameters[name].default:
             try:
                 adapters[name].validate_python(value.tolist() if type(value).__module__ == "numpy" else value)

@@ -13,7 +13,7 @@ _IN_DECORATOR = "Give it in @task(...), so that each worker has its own"
 _STAYING = {"handlers", "concurrency", "runner"}
 _TRAVELLING = {
     *("model", "model_settings", "agent_outranks_model", "instructions"),
-    *("retries", "timeout", "max_turns", "batch_size"),
+    *("retries", "timeout", "max_turns", "batch_size", "output_mode", "votes"),
 }
 
 
@@ -33,7 +33,7 @@ def changes(settings: Settings, known: Settings) -> dict[str, Any]:
 
 
 def _travelling(name: str, value: Any, usual: Any) -> Any:
-    if name == "model" and not isinstance(value, str):
+    if name == "model" and not all(isinstance(each, str) for each in _listed(value)):
         raise NotSerialisable("a Model instance cannot travel. Give the model by name, or in @task(...)")
     if name == "model_settings":
         value = {key: value[key] for key in sorted(value) if (key, value[key]) not in (usual or {}).items()}
@@ -42,6 +42,10 @@ def _travelling(name: str, value: Any, usual: Any) -> Any:
     if name not in _TRAVELLING and value is not None:
         raise NotSerialisable(f"{name}= cannot travel with a call. {_IN_DECORATOR}")
     return value
+
+
+def _listed(model: object) -> tuple[object, ...]:
+    return model if isinstance(model, tuple) else (model,)
 
 
 def with_changes(known: Settings, changed: Mapping[str, Any]) -> Settings:

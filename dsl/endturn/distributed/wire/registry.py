@@ -18,6 +18,7 @@ from endturn.distributed.wire.fingerprint import code_behind
 from endturn.distributed.wire.names import name_of
 from endturn.functions.definition import Definition
 from endturn.functions.function import TaskFunction
+from endturn.options import Layer
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Entry:
     name: str
     fingerprint: str
     definition: Definition
-    layer: Mapping[str, Any]
+    layer: Layer
     """The decorator's options. They never travel: each process has its own."""
 
 
@@ -47,7 +48,7 @@ def entry_of(definition: Definition) -> Entry:
             "it cannot run on workers, since it has no source file to compare with theirs. "
             "Define it in a .py file."
         ) from None
-    layer = function._layers[0]
+    layer = function.layers[0]
     computed = [definition.instructions, definition.result_type.schema(), _shaping(layer)]
     digest = sha256(to_json([FORMAT, code, computed], fallback=lambda value: type(value).__name__))
     return Entry(name_of(definition.inner), digest.hexdigest()[:16], definition, layer)

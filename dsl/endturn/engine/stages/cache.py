@@ -1,58 +1,63 @@
-"""Answering a task from the cache, and keeping its answer there."""
+"""The stage at which a task is answered from the cache, or has its answer kept there."""
 
 from __future__ import annotations
 
-import json
-from hashlib import sha256
-from typing import Any
+import asyncio
+import warnings
 
-from pydantic_ai.messages import BinaryContent, ModelMessage
-from pydantic_core import to_json
-
-from endturn.engine.turn.loop import Conversation
-from endturn.store import cache
-
-
-def key_of(conversation: Conversation) -> str:
-    """A digest of everything that shapes the request."""
-    model, seat, prompt = conversation.model, conversation.seat, conversation.prompt
-    settings = {**(model.settings or {}), **(conversation.settings.model_settings or {})}
-    request = [
-        (model.system, model.model_name, model.base_url, sorted(settings.items())),
-        (seat.instructions, prompt.text, _content(list(prompt.attachments))),
-        [(tool.name, tool.description, tool.parameters_json_schema) for tool in seat.offer.definitions],
-        [_said(message) for message in conversation.history],
-        conversation.settings.batch_size > 1,  # packed rows see each other
-    ]
-    return sha256(to_json(request, fallback=repr, bytes_mode="base64")).hexdigest()
+from endturn.engine.context import Proceed, Work
+from endturn.engine.stages.answers import accept_answer
+from endturn.engine.stages.cache_entry import CacheEntry
+from endturn.engine.stages.cache_key import keys_of
+from endturn.errors import SetupError
+from endturn.tasks.outcome import Outcome
 
 
-def _said(message: ModelMessage) -> list[Any]:
-    """A message without its times and ids, which differ between equal conversations."""
-    return [
-        (part.part_kind, part.tool_name, part.args_as_dict())
-        if part.part_kind == "tool-call"
-        else (part.part_kind, _content(getattr(part, "content", None)))
-        for part in message.parts
-    ]
+async def stage(proceed: Proceed, work: Work) -> Outcome:
+    location = work.task.spec.settings.cache
+    if location is None:
+        return await proceed(work)
+    config = await work.first_config()
+    if config.has_effects:
+        return await proceed(work)
+
+    keys = await keys_of(work, config)
+    async with work.run.cache_locks.setdefault(keys[-1], asyncio.Lock()):  # an equal row waits, and then hits
+        for key in keys:
+            if outcome := await _read(work, location, key):
+                return outcome
+        outcome = await proceed(work)
+        await _write(work, location, keys[-1], outcome)
+        return outcome
 
 
-def _content(content: Any) -> Any:
-    if isinstance(content, BinaryContent):
-        return content.media_type, sha256(content.data).hexdigest(), content.vendor_metadata
-    return [_content(item) for item in content] if isinstance(content, list) else content
+async def _read(work: Work, location: str, key: str) -> Outcome | None:
+    """An entry that is damaged or rejected is a miss."""
+    from endturn.store import cache  # loads SQLAlchemy
+
+    text = await cache.read(location, key)
+    if text is None:
+        return None
+    try:
+        entry = CacheEntry.parse(text)
+        # A plain label and a Scored one share a key, and only one of them asks for probabilities.
+        if not (entry.answer.probabilities or {}).keys() >= set(work.task.spec.result.scored_paths):
+            return None
+        return await accept_answer(work, entry.answer, "cache", entry.model_name, entry.exchange)
+    except ValueError:
+        return None
 
 
-async def answer_from_cache(conversation: Conversation, location: str, key: str) -> bool:
-    stored = await cache.read(location, key)
-    if stored is None:
-        return False
-    entry = json.loads(stored)
-    # In a thread this becomes history, and so part of the next call's key: it must be as the model said it.
-    raw = conversation.task._type.with_indices(entry["result"], conversation.seat.by_name)
-    return await conversation.try_answer(raw, entry.get("probabilities"))
+async def _write(work: Work, location: str, key: str, outcome: Outcome) -> None:
+    from endturn.store import cache
 
-
-async def keep_answer(conversation: Conversation, location: str, key: str) -> None:
-    odds = {"probabilities": conversation.odds} if conversation.odds else {}
-    await cache.write(location, key, json.dumps({"result": conversation.answer, **odds}))
+    if outcome.answer is None:
+        return
+    exchange = work.transcript.turn[1:] if work.task.spec.settings.thread else ()
+    try:
+        await cache.write(location, key, CacheEntry(outcome.answer, outcome.model_name, exchange).dump())
+    except SetupError as error:
+        # This result is paid for and stands, but a map must not go on believing that it can resume.
+        warnings.warn(f"endturn could not cache a result. {error}", RuntimeWarning, stacklevel=1)
+        if work.run.early_stop:
+            work.run.early_stop.stop(error)

@@ -1,92 +1,107 @@
-"""Several ready tasks in one request."""
+"""The stage at which ready tasks wait to share a request, under `batch_size`."""
 
 from __future__ import annotations
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any, NamedTuple
 
-from pydantic_ai.messages import ModelRequest, ModelResponse, UserPromptPart
-
-from endturn.engine.failures import dooms_every_row, provider_errors, require_finished
-from endturn.engine.turn.loop import Conversation
-from endturn.engine.turn.output_tools import Offer, arguments_of, object_of
+from endturn.engine.context import Proceed, Work
+from endturn.engine.stages.answers import accept_answer
+from endturn.engine.stages.pack_request import PackedAnswer, Row, ask_together
 from endturn.errors import EndTurnError, TaskFailed
-from endturn.models.info import Mode
-from endturn.models.rate_limit import Throttle
-from endturn.models.transport import Line
+from endturn.models.errors import dooms_every_row
 from endturn.options import Settings
-from endturn.results.repair import decode_containers
-from endturn.results.result_type import ResultType
-from endturn.tasks.end_turn import MarkTaskSuccessful
-from endturn.tasks.task import Task
-from endturn.values.serialise import guard_text
+from endturn.tasks.outcome import Answer, Outcome
+from endturn.tasks.spec import TaskSpec
 
 # How long a pack that is not full waits for rows that are still being prepared.
 _SECONDS_TO_FILL = 0.01
-_ALONE = object()
-_ABOUT = "Call this to finish. Answer each numbered input by itself."
+
+_Waiting = tuple[Row, asyncio.Future[PackedAnswer | None]]
 
 
-class _Row(NamedTuple):
-    conversation: Conversation
-    raw: asyncio.Future[Any]
+async def stage(proceed: Proceed, work: Work) -> Outcome:
+    """A row that gets no valid answer in a pack is asked again alone."""
+    spec, packer = work.task.spec, work.run.packer
+    if packer is None or not may_share(spec) or work.prompt.attachments:
+        return await proceed(work)
+    config = await work.first_config()
+    if config.profile.kind == "embedded":  # it gains nothing from a pack
+        return await proceed(work)
+
+    if packed := await packer.answer(Row(work, config)):
+        with suppress(ValueError):
+            data = spec.result.without_indices(packed.raw, config.output_tools.by_name)
+            return await accept_answer(work, Answer(data), "model", packed.model_name)
+    return await proceed(work)
+
+
+def may_share(spec: TaskSpec) -> bool:
+    """Whether a task may go in a pack, as far as can be told before its prompt is built."""
+    settings, agent = spec.settings, spec.settings.agent
+    if (
+        settings.batch_size == 1
+        or settings.votes > 1
+        or settings.tools
+        or settings.memories
+        or settings.thread
+    ):
+        return False
+    if agent and (agent.get_tools() or agent.get_end_turn_tools() or agent.toolsets or agent.capabilities):
+        return False
+    if spec.learned.examples or spec.result.scored_paths:
+        return False
+    return not (spec.allow_fail or spec.allow_skip or spec.plan or spec.attachments or spec.prompt_template)
 
 
 @dataclass
 class _Queue:
+    """The waiting rows that have these settings."""
+
     settings: Settings
-    rows: list[_Row] = field(default_factory=list)
-    overdue: bool = False
+    rows: list[_Waiting] = field(default_factory=list)
+    is_overdue: bool = False
     timer: asyncio.TimerHandle | None = None
 
+    def has_pack(self) -> bool:
+        return len(self.rows) >= (1 if self.is_overdue else self.settings.batch_size)
 
-def may_share(task: Task[Any]) -> bool:
-    """What can be told before the prompt is built."""
-    settings, agent = task._settings, task._settings.agent
-    if settings.batch_size == 1 or settings.tools or settings.memories or settings.thread:
-        return False
-    if agent and (agent.get_tools() or agent.get_end_turn_tools() or agent.toolsets or agent.capabilities):
-        return False
-    return not (task.allow_fail or task.allow_skip or task.plan or task.attachments or task.prompt_template)
+    def take_pack(self) -> list[_Waiting]:
+        size = self.settings.batch_size
+        pack, self.rows = self.rows[:size], self.rows[size:]
+        return [(row, answer) for row, answer in pack if not answer.done()]  # some may have been cancelled
 
 
 class Packer:
-    """Forms a pack only when it can be sent, so that packs stay full."""
+    """Gathers the rows of one run into packs. One is formed only when it can be sent, so they stay full."""
 
-    def __init__(self, concurrency: int, throttle: Throttle) -> None:
-        self._concurrency, self._throttle = concurrency, throttle
+    def __init__(self, concurrency: int) -> None:
+        self._concurrency = concurrency
         self._queues: list[_Queue] = []
         self._sending: set[asyncio.Task[None]] = set()
 
-    async def answer(self, conversation: Conversation) -> bool:
-        """Whether the task got a valid result in a pack. If not, it is to be asked alone."""
-        settings, loop = conversation.settings, asyncio.get_running_loop()
+    async def answer(self, row: Row) -> PackedAnswer | None:
+        settings, loop = row.work.task.spec.settings, asyncio.get_running_loop()
         queue = next((queue for queue in self._queues if queue.settings == settings), None)
         if queue is None:
             self._queues.append(queue := _Queue(settings))
-        row = _Row(conversation, loop.create_future())
-        queue.rows.append(row)
+        answer: asyncio.Future[PackedAnswer | None] = loop.create_future()
+        queue.rows.append((row, answer))
         if len(queue.rows) >= settings.batch_size:
             self._dispatch()
         elif queue.timer is None:
             queue.timer = loop.call_later(_SECONDS_TO_FILL, self._expire, queue)
-        raw = await row.raw
-        return raw is not _ALONE and await conversation.try_answer(raw)
+        return await answer
 
     def _expire(self, queue: _Queue) -> None:
-        queue.overdue = True
+        queue.is_overdue = True
         self._dispatch()
 
     def _dispatch(self) -> None:
         for queue in list(self._queues):
-            size = queue.settings.batch_size
-            while len(self._sending) < self._concurrency and len(queue.rows) >= (
-                1 if queue.overdue else size
-            ):
-                rows, queue.rows = [row for row in queue.rows[:size] if not row.raw.done()], queue.rows[size:]
-                sending = asyncio.create_task(self._send(rows))
+            while len(self._sending) < self._concurrency and queue.has_pack():
+                sending = asyncio.create_task(_send(queue.take_pack()))
                 self._sending.add(sending)
                 sending.add_done_callback(self._sent)
             if not queue.rows:
@@ -98,23 +113,6 @@ class Packer:
         self._sending.discard(sending)
         self._dispatch()
 
-    async def _send(self, rows: list[_Row]) -> None:
-        results: dict[str, Any] = {}
-        try:
-            if len(rows) > 1:
-                results = await _ask_together([row.conversation for row in rows], self._throttle)
-        except EndTurnError as error:
-            if dooms_every_row(error.__cause__):
-                for row in rows:
-                    if not row.raw.done():
-                        failure = TaskFailed(str(error))
-                        failure.__cause__ = error.__cause__
-                        row.raw.set_exception(failure)
-        finally:
-            for number, row in enumerate(rows, 1):
-                if not row.raw.done():
-                    row.raw.set_result(results.get(str(number), _ALONE))
-
     async def close(self) -> None:
         self._queues.clear()
         for sending in self._sending:
@@ -122,61 +120,21 @@ class Packer:
         await asyncio.gather(*self._sending, return_exceptions=True)
 
 
-async def _ask_together(rows: list[Conversation], throttle: Throttle) -> dict[str, Any]:
-    first = rows[0]
-    numbered = {str(number): row for number, row in enumerate(rows, 1)}
-    kinds: dict[tuple[ResultType, str], list[str]] = {}
-    for key, row in numbered.items():
-        kinds.setdefault((row.task._type, row.seat.instructions), []).append(key)
-    shape = tuple((result, tuple(keys)) for (result, _), keys in kinds.items())
-    offer = _offer(shape, first.seat.by_name, first.seat.offer.mode)
-
-    if len(kinds) == 1 and all(row.prompt.arguments for row in rows):
-        inputs = ",".join(f'"{key}":{row.prompt.arguments}' for key, row in numbered.items())
-        text = f"<context>{{{inputs}}}</context>"
-    else:
-        text = "\n".join(_block(key, row, len(kinds) > 1) for key, row in numbered.items())
-    parameters = offer.parameters(instruction_parts=first.seat.instruction_parts if len(kinds) == 1 else [])
-
-    line = Line(first.settings.budgets, throttle, [row.task.usage for row in rows])
-    with provider_errors(first.model.model_name):
-        request = ModelRequest([UserPromptPart(text)])
-        response = await line.send(first.model, [request], first.settings.model_settings, parameters)
-    require_finished(response)
-    return _results(response, offer, dict(zip(offer.names, kinds.values(), strict=True)))
-
-
-def _block(key: str, row: Conversation, with_instructions: bool) -> str:
-    told = row.seat.instructions if with_instructions else ""
-    instructions = f"<instructions>{guard_text(told)}</instructions>\n" if told else ""
-    return f'<task id="{key}">{instructions}{row.prompt.text}</task>'
-
-
-@lru_cache(maxsize=128)
-def _offer(shape: tuple[tuple[ResultType, tuple[str, ...]], ...], by_name: bool, mode: Mode) -> Offer:
-    tools = {}
-    for number, (result, keys) in enumerate(shape, 1):
-        one = object_of({"R": result.schema(by_name)})
-        definitions = dict(one.get("$defs", {}))
-        name = "R"
-        while name in definitions:
-            name += "_"
-        definitions[name] = one["properties"]["R"]
-        rows = object_of({key: {"$ref": f"#/$defs/{name}"} for key in keys})
-        tool = MarkTaskSuccessful.__name__ + (f"_{number}" if len(shape) > 1 else "")
-        tools[tool] = _ABOUT, object_of({"result": {**rows, "$defs": definitions}})
-    return Offer(tools, mode)
-
-
-def _results(response: ModelResponse, offer: Offer, keys: dict[str, list[str]]) -> dict[str, Any]:
-    results: dict[str, Any] = {}
-    for call in offer.calls_in(response):
-        try:
-            given = decode_containers(arguments_of(call.args).get("result"), {"type": "object"})
-        except ValueError:
-            continue
-        # A number that nobody asked for means that the model lost count, so none can be trusted.
-        if isinstance(given, dict) and given.keys() <= set(keys.get(call.tool_name, ())):
-            for key, raw in given.items():
-                results[key] = raw if results.get(key, raw) == raw else _ALONE
-    return results
+async def _send(pack: list[_Waiting]) -> None:
+    answers: dict[int, PackedAnswer] = {}
+    fatal: EndTurnError | None = None
+    try:
+        if len(pack) > 1:
+            answers = await ask_together([row for row, _ in pack])
+    except EndTurnError as error:
+        fatal = error if dooms_every_row(error.__cause__) else None
+    finally:
+        for index, (_, answer) in enumerate(pack):
+            if answer.done():
+                continue
+            if fatal is None:
+                answer.set_result(answers.get(index))
+            else:
+                failure = TaskFailed(str(fatal))  # each task needs one of its own
+                failure.__cause__ = fatal.__cause__
+                answer.set_exception(failure)

@@ -1,122 +1,130 @@
-"""Fetching a reply through a pydantic-ai `Agent`, which runs the ordinary tools on the way."""
+"""Fetching a reply through a pydantic-ai `Agent`, which alone can run toolsets and capabilities."""
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import Any, Self
 
 import pydantic_ai
-from pydantic_ai import Agent, RunContext, StructuredDict, ToolOutput, UsageLimits
-from pydantic_ai.capabilities import AbstractCapability
-from pydantic_ai.exceptions import ModelRetry, ToolFailed
+from pydantic_ai import Agent, AgentRun, RunContext, StructuredDict, Tool, ToolOutput, ToolReturn, UsageLimits
+from pydantic_ai.capabilities import AbstractCapability, BatchModelRequests
+from pydantic_ai.exceptions import ModelAPIError
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart
 from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
+from pydantic_ai.toolsets import AbstractToolset, FunctionToolset
 
-from endturn.engine import logger
-from endturn.engine.turn.agentlets import Reply
-from endturn.engine.turn.function_tools import as_tools
-from endturn.engine.turn.request import Seat
-from endturn.engine.turn.tool_results import as_sent, captured
-from endturn.errors import LimitExceeded
+from endturn.engine.turn.function_tools import NO_RETRY_LIMIT, Identities, ToolGuard, as_tools
+from endturn.engine.turn.request import build_request
+from endturn.engine.turn.requester import Requester
+from endturn.engine.turn.tool_results import as_sent
+from endturn.engine.turn.tool_round import Reply, ToolRound
+from endturn.errors import TaskDefinitionError, TaskFailed
+from endturn.models.errors import provider_errors
+from endturn.models.request import Request
+from endturn.options import ToolLike
 from endturn.sync import worker_threads
-
-if TYPE_CHECKING:
-    from endturn.engine.turn.loop import Conversation
 
 # The banner prints, and starts a daily check for updates.
 pydantic_ai.BANNER_ENABLED = False
 
 _NO_LIMITS = UsageLimits(request_limit=None)  # max_turns is the limit
-_NEVER = 1_000_000
 
 
 @dataclass
 class _Fetch:
-    conversation: Conversation
+    """The state of one `Agent` run, for the hooks of an `Agent` that many tasks share."""
+
+    requester: Requester
     tools: set[str] = field(default_factory=set)
     """The ordinary tools of the last request. Toolsets may change them at each step."""
+    functions: dict[str, Tool[Any] | None] = field(default_factory=dict)
+    """The function behind each tool that has run, which declares the type of its result."""
+    tool_round: ToolRound | None = None
 
 
 _fetch: ContextVar[_Fetch] = ContextVar("endturn_fetch")
 
 
-async def fetch_with_tools(conversation: Conversation) -> Reply:
-    seat, fetch = conversation.seat, _Fetch(conversation)
+async def fetch_with_agent(requester: Requester) -> Reply:
+    config, fetch = requester.config, _Fetch(requester)
+    agent = _agent_for(
+        Identities(config.tools),
+        Identities(config.actor.toolsets),
+        Identities(config.actor.capabilities),
+        config.output_tools.format.names,
+    )
+    first = await build_request(requester.work, config)
     token = _fetch.set(fetch)
     try:
         # pydantic-ai's own pool is bounded, and a tool may wait for a task that has tools too.
-        with Agent.using_thread_executor(worker_threads()):
-            async with _agent_for(_Shape(seat)).iter(
-                message_history=conversation.messages,
-                model=conversation.model,
-                instructions=seat.instructions or None,
-                model_settings=conversation.settings.model_settings,
+        with Agent.using_thread_executor(worker_threads()), provider_errors(config.model.model_name):
+            async with agent.iter(
+                message_history=first.messages,
+                model=config.model,
+                instructions=requester.work.transcript.instructions or None,
+                model_settings=first.settings,
                 usage_limits=_NO_LIMITS,
                 infer_name=False,
             ) as run:
-                return await _step(run, fetch)
+                return await _run_tools(run, fetch)
     finally:
         _fetch.reset(token)
 
 
-async def _step(run: Any, fetch: _Fetch) -> Reply:
-    conversation, node = fetch.conversation, run.next_node
+async def _run_tools(run: AgentRun[None, Any], fetch: _Fetch) -> Reply:
+    """Step through the run until the model does something other than call ordinary tools."""
+    requester = fetch.requester
+    node: Any = run.next_node
     while True:
         while not Agent.is_call_tools_node(node):
             node = await run.next(node)
         response = node.model_response
         called = {call.tool_name for call in response.tool_calls}
-        ends = not called.isdisjoint(conversation.seat.offer.names)
+        ends = not called.isdisjoint(requester.config.output_tools.tools)
         if not ends and called.isdisjoint(fetch.tools):
             return Reply(response)
-        node = await run.next(node)
-        last = node.request if Agent.is_model_request_node(node) else run.all_messages()[-1]
-        answers = last.parts if isinstance(last, ModelRequest) else ()
-        returns = [part for part in answers if isinstance(part, ToolReturnPart)]
-        sent = [as_sent(part.tool_name, part.content) for part in returns]
-        await conversation.report_tools(answers)  # handlers get the tool's own types
-        for part, content in zip(returns, sent, strict=True):
-            part.content = content
-        if ends or Agent.is_end_node(node) or conversation.task.is_complete():
+
+        with ToolRound(requester, response) as tool_round:
+            fetch.tool_round = tool_round
+            node = await run.next(node)
+            last = node.request if Agent.is_model_request_node(node) else run.all_messages()[-1]
+            answers = last.parts if isinstance(last, ModelRequest) else ()
+            for part in answers:
+                if (
+                    isinstance(part, ToolReturnPart)
+                    and part.tool_name not in requester.config.output_tools.tools
+                ):
+                    result = part.content
+                    part.content = as_sent(part.tool_name, result, fetch.functions.get(part.tool_name))
+                    await tool_round.finish(part, result)
+        if ends or Agent.is_end_node(node) or requester.work.task.is_complete():
             return Reply(response, answers)
-        conversation.record(response, answers)
-
-
-class _Shape:
-    """What an `Agent` is built from, compared by identity since tools need not be hashable."""
-
-    def __init__(self, seat: Seat) -> None:
-        self.names = seat.offer.names
-        self.parts: tuple[tuple[Any, ...], ...] = tuple(
-            map(tuple, (seat.tools, seat.actor.toolsets, seat.actor.capabilities))
-        )
-        self._key = self.names, *(tuple(map(id, part)) for part in self.parts)
-
-    def __hash__(self) -> int:
-        return hash(self._key)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Shape) and self._key == other._key
+        requester.record(response, answers)
 
 
 @lru_cache(maxsize=128)
-def _agent_for(shape: _Shape) -> Agent[None, Any]:
-    functions, toolsets, capabilities = shape.parts
-    # These accept any object. The real schemas are put into each request, and replies are judged later.
-    endings = [ToolOutput(StructuredDict({"type": "object"}), name=name) for name in shape.names]
+def _agent_for(
+    tools: Identities[ToolLike],
+    toolsets: Identities[AbstractToolset[Any]],
+    capabilities: Identities[AbstractCapability[Any]],
+    endings: tuple[str, ...],
+) -> Agent[None, Any]:
+    _require_requests_through_transport(capabilities.items)
+    # These accept any object. The real schemas are put into each request, and replies are validated later.
+    outputs = [ToolOutput(StructuredDict({"type": "object"}), name=name) for name in endings]
     agent: Agent[None, Any] = Agent(
-        output_type=endings,
-        tools=as_tools(functions, shape.names),
-        toolsets=toolsets,
-        capabilities=[*capabilities, _UnderEndTurn()],
-        retries=_NEVER,
+        output_type=outputs,
+        tools=as_tools(tools.items, endings),
+        toolsets=toolsets.items,
+        capabilities=[*capabilities.items, _Bridge()],
+        retries=NO_RETRY_LIMIT,
         end_strategy="exhaustive",
         name="endturn",
     )
@@ -124,40 +132,57 @@ def _agent_for(shape: _Shape) -> Agent[None, Any]:
     return agent
 
 
+def _require_requests_through_transport(capabilities: Sequence[AbstractCapability[Any]]) -> None:
+    def refuse_batching(capability: AbstractCapability[Any]) -> None:
+        if isinstance(capability, BatchModelRequests):
+            raise TaskDefinitionError(
+                "the capability BatchModelRequests sends requests that no budget sees. Use batch_api=True."
+            )
+
+    for each in capabilities:
+        each.apply(refuse_batching)
+
+
 @dataclass
-class _UnderEndTurn(AbstractCapability[Any]):
+class _Bridge(ToolGuard):
+    """The capability that leads an `Agent`'s requests and tool results back into the engine."""
+
     def get_wrapper_model(self, model: Model) -> Model:
-        return _ThroughConversation(model)
+        return _ThroughRequester(model)
 
     async def wrap_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, handler: Any
-    ) -> Any:
-        result = await handler(args)
-        try:
-            return await captured(result)
-        except Exception as error:
-            _tell_model(call, error)
-
-    async def on_tool_execute_error(
-        self,
-        ctx: RunContext[Any],
-        *,
-        call: ToolCallPart,
-        tool_def: ToolDefinition,
-        args: Any,
-        error: Exception,
-    ) -> Any:
-        _tell_model(call, error)
+    ) -> object:
+        result = await super().wrap_tool_execute(
+            ctx, call=call, tool_def=tool_def, args=args, handler=handler
+        )
+        fetch = _fetch.get()
+        if tool_round := fetch.tool_round:
+            # Kept at once, in case the round is cut short.
+            tool = fetch.functions[call.tool_name] = _function_tool(ctx, call.tool_name)
+            content = as_sent(
+                call.tool_name, result.return_value if isinstance(result, ToolReturn) else result, tool
+            )
+            tool_round.finished[call.tool_call_id] = ToolReturnPart(
+                call.tool_name, content, call.tool_call_id
+            )
+        return result
 
 
-def _tell_model(call: ToolCallPart, error: Exception) -> NoReturn:
-    if isinstance(error, LimitExceeded | ToolFailed | ModelRetry):
-        raise error
-    logger.error("The tool %s raised. The model is told, and goes on.", call.tool_name, exc_info=error)
-    raise ToolFailed(f"The tool raised {type(error).__name__}.")  # its text may hold secrets
+def _function_tool(ctx: RunContext[Any], name: str) -> Tool[Any] | None:
+    """The Python function behind a tool, under whatever toolsets wrap it."""
+    found: list[Tool[Any]] = []
+
+    def collect(toolset: AbstractToolset[Any]) -> None:
+        if isinstance(toolset, FunctionToolset):
+            found.extend(tool for own_name, tool in toolset.tools.items() if name.endswith(own_name))
+
+    if ctx.tool_manager is not None:
+        ctx.tool_manager.toolset.apply(collect)
+    return max(found, key=lambda tool: len(tool.name), default=None)  # a toolset may add a prefix
 
 
-class _ThroughConversation(WrapperModel):
+class _ThroughRequester(WrapperModel):
     """Sends the Agent's requests the way that all others go, with limits, usage and events."""
 
     async def __aenter__(self) -> Self:
@@ -173,9 +198,22 @@ class _ThroughConversation(WrapperModel):
         model_request_parameters: ModelRequestParameters,
     ) -> ModelResponse:
         fetch = _fetch.get()
+        requester = fetch.requester
         fetch.tools = {tool.name for tool in model_request_parameters.function_tools}
-        parameters = replace(model_request_parameters, **fetch.conversation.seat.offer.output)
-        return await fetch.conversation.ask(self.wrapped, messages, model_settings, parameters)
+
+        def amend(request: Request) -> Request:
+            parameters = requester.config.output_tools.format.added_to(model_request_parameters)
+            return request._replace(
+                model=self.wrapped, messages=messages, settings=model_settings, parameters=parameters
+            )
+
+        try:
+            return await requester.ask(amend=amend)
+        except TaskFailed as failure:
+            # Capabilities such as ModelFallback act on the provider's own error.
+            if isinstance(failure.__cause__, ModelAPIError):
+                raise failure.__cause__ from failure.__cause__.__cause__
+            raise
 
     @asynccontextmanager
     async def request_stream(

@@ -1,247 +1,161 @@
-"""One task's exchange with a model, turn by turn, until the task is complete."""
+"""`TurnLoop`: asks a model, turn by turn, until an EndTurn tool has ended the task."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
 
-from pydantic_ai.exceptions import ModelRetry
-from pydantic_ai.messages import (
-    ModelMessage,
-    ModelRequest,
-    ModelRequestPart,
-    ModelResponse,
-    TextPart,
-    ToolCallPart,
-    ToolReturnPart,
-    UserPromptPart,
-)
-from pydantic_ai.models import Model, ModelRequestParameters
-from pydantic_ai.settings import ModelSettings
+from pydantic_ai.messages import ModelResponse, TextPart, UserPromptPart
 
-from endturn import events, scope
-from endturn.actors.actor import Actor
+from endturn import events
 from endturn.actors.team import Team
-from endturn.engine.context import RunState
-from endturn.engine.emitter import Emitter
-from endturn.engine.failures import provider_errors, require_finished
-from endturn.engine.turn import validation
-from endturn.engine.turn.agentlets import Reply, get_agentlet
-from endturn.engine.turn.request import model_choice, take_seat
-from endturn.engine.turn.streaming import Translation
+from endturn.engine.context import Work
+from endturn.engine.turn.config import TurnConfig, configure_turn, model_choices
+from endturn.engine.turn.endings import TurnContext
+from endturn.engine.turn.messages import DONE
+from endturn.engine.turn.preconditions import require_answerable
+from endturn.engine.turn.reading import as_sent
+from endturn.engine.turn.request import opening_message
+from endturn.engine.turn.requester import Requester
+from endturn.engine.turn.tool_round import Reply
+from endturn.engine.turn.validation import Verdict, feedback, validate_reply
 from endturn.errors import Attempt, InvalidResult, LimitExceeded, TaskFailed
-from endturn.models.info import model_info
-from endturn.models.resolve import resolve_model
-from endturn.models.transport import Line
-from endturn.results.result_type import explain
-from endturn.tasks.end_turn import MarkTaskSuccessful
-from endturn.tasks.prompt import wire_prompt
-from endturn.tasks.task import Task
+from endturn.tasks.outcome import Outcome
 from endturn.text import one_line
-from endturn.threads.thread import Thread
 
 
-class Conversation:
-    """It is also the `EndTurnContext` that EndTurn tools are given."""
+async def take_turns(work: Work) -> Outcome:
+    """The last stage."""
+    return await TurnLoop(work, await work.first_config()).run()
 
-    def __init__(
-        self, task: Task[Any], run: RunState, emit: Emitter, history: Sequence[ModelMessage]
-    ) -> None:
-        self.task, self.settings, self.history = task, task._settings, history
-        self.prompt = wire_prompt(task)
-        self.actor: Actor = emit.actor
-        self.answer: Any = None
-        """The accepted result as the model gave it, with names for indices."""
-        self.odds: dict[str, float] | None = None
-        self._run, self._emit = run, emit
-        self._feed = run.feed if run.feed and run.feed.task is task else None
-        self._line = Line(self.settings.budgets, run.throttle, (task.usage,))
-        self._transcript: list[ModelMessage] = [ModelRequest([UserPromptPart(self.prompt.content)])]
-        self._posts: list[str] = []
-        self._turns = self._refusals = 0
 
-    async def seat_actor(self) -> None:
-        self._choice = model_choice(self.settings, self.actor)
-        self.model: Model = await resolve_model(self._choice)
-        info = model_info(self.model)
-        self.seat = take_seat(self.task, self.actor, self.prompt.static, info.by_name, info.mode)
-        self._emit.actor = self.actor
-        if isinstance(self.settings.agent, Team):
-            self.settings.agent._latest = self.actor
+class TurnLoop:
+    """One task's exchange with its models: fetch a reply, validate it, and apply it or ask again."""
 
-    @property
-    def messages(self) -> list[ModelMessage]:
-        return [*self.history, *self._transcript]
+    def __init__(self, work: Work, config: TurnConfig) -> None:
+        self._work = work
+        self._task = work.task
+        self._requester = Requester(work, config)
+        self._context = TurnContext(self._requester)
+        self._model_index = 0
+        self._rejections = 0
 
-    async def take_turns(self) -> None:
-        await self._emit(events.UserMessageEvent, self.prompt.content)
-        while self.task.is_incomplete():
-            if self.actor is not self.seat.actor:
-                await self.seat_actor()
-            await self._emit(events.TurnStartEvent)
-            try:
-                with scope.scoped(self.settings.inside_tool(self._choice, self._emit.handlers)):
-                    with provider_errors(self.model.model_name):
-                        reply = await get_agentlet(self.seat)(self)
-                    await self._settle(reply)
-            finally:
-                await self._emit(events.TurnEndEvent)
-
-    # What agentlets call
-
-    async def ask(
-        self,
-        model: Model,
-        messages: list[ModelMessage],
-        settings: ModelSettings | None,
-        parameters: ModelRequestParameters,
-    ) -> ModelResponse:
-        if self._turns - self._refusals >= self.settings.max_turns:
-            raise LimitExceeded(f"the model had not finished after max_turns={self.settings.max_turns} turns")
-        if self._feed:
-            self._feed.start_over("the model went on to another turn")
-        self._turns += 1
-        listener = (
-            Translation(self._emit, self.seat.offer, self._feed)
-            if self._emit.handlers or self._feed
-            else None
-        )
-        response = await self._line.send(model, messages, settings, parameters, listener)
+    async def run(self) -> Outcome:
+        work, config = self._work, self._requester.config
+        require_answerable(self._task.spec, config)
+        work.transcript.turn = [opening_message(work, config)]
+        await work.emit(events.UserMessageEvent, work.prompt.content)
         try:
-            require_finished(response)
+            while (outcome := self._task.outcome) is None:
+                await self._take_turn()
+        finally:
+            work.transcript.turn += [ModelResponse([TextPart(post)]) for post in self._context.posts]
+        return outcome
+
+    async def _take_turn(self) -> None:
+        work, team = self._work, self._task.spec.settings.agent
+        if self._context.actor is not self._requester.config.actor:
+            await self._use_model(0)
+        work.emit.actor = self._context.actor
+        if isinstance(team, Team):
+            team.note_turn_of(self._context.actor)
+
+        await work.emit(events.TurnStartEvent)
+        try:
+            with work.user_code():
+                await self._settle(await self._fetch())
         except TaskFailed as failure:
-            self.task.attempts.append(Attempt(validation.as_sent(response), str(failure)))
-            raise
-        validation.give_distinct_ids(response)
-        if listener:
-            await listener.finish(response)
-        return response
+            if not await self._fall_back(failure):
+                raise
+        finally:
+            await work.emit(events.TurnEndEvent)
 
-    async def report_tools(self, answers: Sequence[ModelRequestPart]) -> None:
-        for part in answers:
-            if isinstance(part, ToolReturnPart) and part.tool_name not in self.seat.offer.endings:
-                if part.outcome == "success":
-                    await self._emit(events.ToolResultEvent, part.tool_name, part.tool_call_id, part.content)
-                else:
-                    said = part.model_response_str(wrap_if_error=False)
-                    await self._emit(events.ToolRetryEvent, part.tool_name, part.tool_call_id, said)
+    async def _fetch(self) -> Reply:
+        """The next reply that does something other than call ordinary tools."""
+        config = self._requester.config
+        if config.needs_agent:
+            from endturn.engine.turn.agent_adapter import fetch_with_agent
 
-    def record(self, response: ModelResponse, answers: Sequence[ModelRequestPart]) -> None:
-        """A response is only ever kept with its answers, so the history is valid wherever it stops."""
-        self._transcript += [response, ModelRequest(answers)] if answers else [response]
+            return await fetch_with_agent(self._requester)
+        if config.tools:
+            from endturn.engine.turn.tool_loop import fetch_with_tools
 
-    # Settling
+            return await fetch_with_tools(self._requester)
+        return Reply(await self._requester.ask())
 
     async def _settle(self, reply: Reply) -> None:
-        offer = self.seat.offer
-        returns = {part.tool_call_id: part for part in reply.answers if isinstance(part, ToolReturnPart)}
-        if self.task.is_complete():  # by one of its own tools
-            self.record(*reply)
-            return
-        verdict = validation.judge(reply.response, offer, returns, self.seat.by_name)
-        verdict, said = await self._apply(verdict, reply.response)
-        if self.task.is_incomplete() or self.settings.thread:
-            ours = {call.tool_call_id for call in verdict.calls}
-            others = [part for part in reply.answers if getattr(part, "tool_call_id", None) not in ours]
-            answers = [*validation.feedback(verdict, offer, said), *others]
-            if not answers and self.task.is_incomplete():
-                answers = [UserPromptPart(" ".join(said.values()))]
-            self.record(reply.response, answers)
-        if verdict.reasons and self.task.is_incomplete():
-            await self._refuse(verdict, reply.response)
-
-    async def _apply(
-        self, verdict: validation.Verdict, response: ModelResponse
-    ) -> tuple[validation.Verdict, dict[str, str]]:
-        said: dict[str, str] = {}
-        approved = []
-        current = None
+        """Apply the reply's endings, or tell the model why they are rejected."""
+        task, config = self._task, self._requester.config
+        model_name = reply.response.model_name or config.model.model_name
+        verdict, tool_replies = Verdict([], [], {}), dict[str, str]()
         try:
-            # Validators come first, so that nothing is posted beside a result that is then refused.
-            for current in verdict.accepted:
-                tool = current.ending.tool
-                owner = (tool.task or self.task) if issubclass(tool, MarkTaskSuccessful) else None
-                value = await owner._approved(current.value, self._run.offload) if owner else current.value
-                approved.append((current, owner, value))
-            for current, owner, value in approved:
-                if owner is self.task:
-                    self._keep_answer(current, response)
-                if owner:
-                    owner._succeed(value)
-                told = None if owner else await value.run(self)
-                said[current.call.tool_call_id] = told or "Done."
-                call = current.call
-                await self._emit(events.EndTurnToolResultEvent, call.tool_name, call.tool_call_id, value)
-        except (ValueError, ModelRetry) as error:
-            assert current is not None
-            reason = explain(error) if isinstance(error, ValueError) else error.message
-            return validation.refusal(verdict.calls, {current.call.tool_call_id: reason}), said
-        return verdict, said
+            if task.is_incomplete():  # one of its own tools may have ended it
+                verdict = validate_reply(reply, self._requester)
+                verdict, tool_replies = await self._context.apply(verdict, model_name)
+        finally:
+            self._record(reply, verdict, tool_replies)
 
-    def _keep_answer(self, decoded: validation.Decoded, response: ModelResponse) -> None:
-        raw = decoded.arguments.get("result")
-        if self._feed:
-            self._feed.confirm(raw)
-        if self.settings.cache:
-            self.answer = self.task._type.without_indices(raw, self.seat.by_name)
-        odds = (response.provider_details or {}).get("probabilities")
-        if isinstance(odds, dict) and isinstance(odds.get("result"), dict):
-            self.odds = odds["result"]
-            self.task.probabilities = self.task._type.probabilities(odds["result"])
+        if task.outcome is None and verdict.reasons:
+            await self._reject(verdict, reply.response)
+        elif task.outcome is not None and task.outcome.source is None:
+            task.outcome = task.outcome._replace(source="model", model_name=model_name)
 
-    async def _refuse(self, verdict: validation.Verdict, response: ModelResponse) -> None:
-        attempt = Attempt(validation.as_sent(response), " ".join(dict.fromkeys(verdict.reasons.values())))
-        self.task.attempts.append(attempt)
-        names = {call.tool_call_id: call.tool_name for call in verdict.calls}
+    def _record(self, reply: Reply, verdict: Verdict, tool_replies: Mapping[str, str]) -> None:
+        response = reply.response
+        ours = {call.id for call in verdict.calls}
+        of_tools = [part for part in reply.answers if getattr(part, "tool_call_id", None) not in ours]
+        if self._task.is_incomplete() and not (verdict.reasons or tool_replies or of_tools):
+            return  # a validator raised, or the task was cancelled, before anything took effect
+        answers = [*feedback(verdict, tool_replies), *of_tools]
+
+        # An ending that came as text has no call to answer.
+        if (told := tool_replies.get("")) and self._task.is_incomplete():
+            answers.append(UserPromptPart(told))
+        elif told and told != DONE:
+            response = replace(response, parts=[*response.parts, TextPart(told)])
+        self._requester.record(response, answers)
+
+    async def _reject(self, verdict: Verdict, response: ModelResponse) -> None:
+        task = self._task
+        attempt = Attempt(as_sent(response), " ".join(dict.fromkeys(verdict.reasons.values())))
+        task.attempts.append(attempt)
+        names = {call.id: call.name for call in verdict.calls if call.id}
         for call_id, reason in verdict.reasons.items():
-            await self._emit(events.ToolRetryEvent, names.get(call_id, ""), call_id, reason)
-        if self._feed:
-            self._feed.start_over(attempt.reason)
-        self._refusals += 1
-        if self._refusals > self.settings.retries:
+            await self._work.emit(events.ToolRetryEvent, names.get(call_id, ""), call_id, reason)
+        if self._requester.items:
+            self._requester.items.start_over(attempt.reason)
+
+        self._requester.turns -= 1
+        self._rejections += 1
+        if self._rejections > task.spec.settings.retries:
             raise InvalidResult(
-                f"no valid result in {self._refusals} attempts ({self.task.usage.total_tokens} tokens). "
+                f"no valid result in {len(task.attempts)} attempts ({task.usage.total_tokens} tokens). "
                 f"The last reply was: {one_line(attempt.reply, 300)} Refused because: {attempt.reason}"
             )
 
-    async def try_answer(self, raw: Any, odds: dict[str, float] | None = None) -> bool:
-        """Settle a result from the cache or from a pack. If it is refused, nothing has changed."""
-        arguments, offer = {"result": raw}, self.seat.offer
-        if offer.mode == "tool":
-            part: ToolCallPart | TextPart = ToolCallPart(offer.names[0], arguments)
-        else:
-            part = TextPart(json.dumps(arguments if len(offer.names) == 1 else {offer.names[0]: arguments}))
-        response = ModelResponse([part], provider_details=odds and {"probabilities": {"result": odds}})
-        with scope.scoped(self.settings.inside_tool(self._choice, self._emit.handlers)):
-            verdict, said = await self._apply(
-                validation.judge(response, offer, {}, self.seat.by_name), response
-            )
-        if self.settings.thread and not verdict.reasons:
-            self.record(response, validation.feedback(verdict, offer, said))
-        return not verdict.reasons
+    async def _fall_back(self, failure: TaskFailed) -> bool:
+        """Move to the next model of a list, if there is one and it could do better."""
+        requester, transcript = self._requester, self._work.transcript
+        has_next = self._model_index + 1 < len(model_choices(self._task.spec.settings, self._context.actor))
+        is_the_models = not (isinstance(failure, LimitExceeded) or hasattr(failure, "task"))
+        has_yielded = requester.items is not None and requester.items.delivered > 0
+        if not (has_next and is_the_models) or has_yielded or self._task.is_complete():
+            return False
 
-    async def save_to_thread(self) -> None:
-        """Append the whole turn at once, so that concurrent turns do not interleave."""
-        if self.settings.thread and len(self._transcript) > 1:
-            posts = [ModelResponse([TextPart(post)]) for post in self._posts]
-            await self.settings.thread.add_messages_async([*self._transcript, *posts])
+        await self._use_model(self._model_index + 1)
+        self._rejections = 0
+        if not isinstance(failure, InvalidResult):  # a rejection has had its event
+            await self._work.emit(events.ToolRetryEvent, "", "", str(failure))
+        # The next model starts afresh, unless it must know what tools have already done.
+        if not requester.config.has_effects:
+            transcript.set_aside = [*transcript.set_aside, *transcript.turn]
+            transcript.turn = [opening_message(self._work, requester.config)]
+            requester.turns = 0
+        return True
 
-    # What EndTurn tools call
-
-    @cached_property
-    def thread(self) -> Thread:
-        return self.settings.thread or Thread()
-
-    async def post(self, message: str) -> None:
-        self._posts.append(message)
-        await self._emit(events.ActorMessageEvent, message)
-
-    def delegate(self, actor: Actor) -> None:
-        self.actor = actor
-
-    async def plan(self, instructions: str) -> str:
-        from endturn.engine.planning import plan_and_run
-
-        return await plan_and_run(self.task, self.actor, instructions, self._emit.handlers)
+    async def _use_model(self, index: int) -> None:
+        spec, actor = self._task.spec, self._context.actor
+        choice = model_choices(spec.settings, actor)[index]
+        self._requester.config = await configure_turn(spec, actor, self._work.prompt.static, choice)
+        self._model_index = index
+        require_answerable(spec, self._requester.config)

@@ -1,73 +1,58 @@
-"""What one actor brings to a turn on one task."""
+"""Building the `Request` of a turn. It is the one description of what is sent, previewed or recorded."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
-from pydantic_ai.messages import InstructionPart
+from pydantic_ai.messages import ModelRequest
+from pydantic_ai.tools import ToolDefinition
 
-from endturn.actors.actor import Actor, Agent
-from endturn.actors.team import Team
-from endturn.engine.turn.output_tools import Offer, offer_for
-from endturn.models.info import Mode
-from endturn.models.overrides import ModelChoice
-from endturn.options import Settings, ToolLike, without_repeats
-from endturn.tasks.end_turn import is_end_turn
-from endturn.tasks.prompt import describe_memories
-from endturn.tasks.task import Task
-
-_NOBODY = Agent()
+from endturn.engine.context import Work
+from endturn.engine.turn.confidence import asking_for_logprobs
+from endturn.engine.turn.config import TurnConfig
+from endturn.engine.turn.examples import examples_for
+from endturn.engine.turn.history import lasting_instructions, without_repeated_instructions
+from endturn.engine.turn.messages import prompt_message, prompt_with_data
+from endturn.models.request import Request
+from endturn.results.context import CallContext
 
 
-class Seat(NamedTuple):
-    actor: Actor
-    instructions: str
-    offer: Offer
-    by_name: bool
-    tools: Sequence[ToolLike]
-
-    @property
-    def needs_agent(self) -> bool:
-        return bool(self.tools or self.actor.toolsets or self.actor.capabilities)
-
-    @property
-    def instruction_parts(self) -> list[InstructionPart]:
-        return [InstructionPart(self.instructions)] if self.instructions else []
+def opening_message(work: Work, config: TurnConfig) -> ModelRequest:
+    """The first message of the task's turn."""
+    if config.profile.kind != "embedded":
+        return prompt_message(work.prompt)
+    spec = work.task.spec
+    sources = CallContext(spec.arguments).sources if spec.result.has_quotes else ()
+    return prompt_with_data(work.prompt, sources)
 
 
-def first_actor(settings: Settings) -> Actor:
-    agent = settings.agent or _NOBODY
-    return agent.lead if isinstance(agent, Team) else agent
+async def build_request(work: Work, config: TurnConfig, tools: Sequence[ToolDefinition] = ()) -> Request:
+    """The request that carries the task's turn so far, after its examples and its thread's history."""
+    settings, transcript = work.task.spec.settings, work.transcript
+    instructions = config.instructions
+    messages = transcript.turn
+    if settings.thread is not None:
+        lasting = lasting_instructions(work.prompt)
+        instructions = "\n\n".join(filter(None, (instructions, lasting)))
+        messages = without_repeated_instructions([*work.history.messages, *messages], lasting)
+    messages = [*await examples_for(work, config), *messages]
+    transcript.earlier = messages[: -len(transcript.turn)]
+    transcript.instructions = instructions
 
-
-def model_choice(settings: Settings, actor: Actor) -> ModelChoice:
-    if settings.agent_outranks_model:
-        return actor.model or settings.model
-    return settings.model or actor.model
-
-
-def take_seat(task: Task[Any], actor: Actor, static: str, by_name: bool, mode: Mode) -> Seat:
-    settings = task._settings
-    endings: list[Any] = task._endings()
-    tools: Sequence[Any] = ()
-    told = [static]
-    if actor is not _NOBODY or settings.tools or settings.memories:
-        team = settings.agent if isinstance(settings.agent, Team) else None
-        endings += team.end_turn_tools_of(actor) if team else actor.get_end_turn_tools()
-        memories = without_repeats((*actor.memories, *settings.memories))
-        tools = without_repeats(
-            (*actor.get_tools(), *settings.tools, *(t for m in memories for t in m.get_tools()))
-        )
-        endings += filter(is_end_turn, tools)
-        tools = [tool for tool in tools if not is_end_turn(tool)]
-        name = "" if actor.name == _NOBODY.name else f"You are {actor.name}."
-        told = [
-            name,
-            (team and team.instructions) or "",
-            actor.instructions or "",
-            *describe_memories(memories),
-            static,
-        ]
-    offer = offer_for(task._type, tuple(dict.fromkeys(endings)), by_name, mode)
-    return Seat(actor, "\n\n".join(filter(None, told)), offer, by_name, tools)
+    model_settings = config.model_settings
+    if config.needs.wants_logprobs and not config.output_tools.format.uses_tools:
+        model_settings = asking_for_logprobs(model_settings)
+    return Request(
+        config.model,
+        messages,
+        model_settings,
+        config.output_tools.format.parameters(instructions, tools),
+        usages=(work.task.usage,),
+        budgets=settings.budgets,
+        rate_limit=settings.rate_limit,
+        slots=work.run.slots,
+        timeout=work.timeout,
+        prefix_is_reused=bool(
+            work.run.slots or settings.thread or config.needs.has_tools or settings.votes > 1
+        ),
+    )

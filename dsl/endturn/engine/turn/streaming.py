@@ -1,4 +1,4 @@
-"""From pydantic-ai's stream to endturn's events."""
+"""`StreamAdapter`: from pydantic-ai's stream to endturn's events."""
 
 from __future__ import annotations
 
@@ -9,76 +9,109 @@ from pydantic_core import to_json
 
 from endturn import events
 from endturn.engine.emitter import Emitter
-from endturn.engine.turn.items import ItemFeed
-from endturn.engine.turn.output_tools import Offer, require_reply_size
-from endturn.tasks.end_turn import MarkTaskSuccessful
+from endturn.engine.turn.items import ItemStream
+from endturn.engine.turn.output_tools import SUCCESS, OutputTools
+from endturn.engine.turn.reading import require_reply_size
+from endturn.results.partial import PartialResult
 
 
 @dataclass
 class _Part:
+    """A text or a tool call, as far as it has arrived."""
+
     tool: str | None = None
     call_id: str = ""
     announced: bool = False
     chunks: list[str] = field(default_factory=list)
+    partial: PartialResult | None = None
 
 
-class Translation:
-    """Listens to one reply."""
+class StreamAdapter:
+    """The `Listener` of one request.
 
-    def __init__(self, emit: Emitter, offer: Offer, feed: ItemFeed | None) -> None:
-        self._emit, self._offer, self._feed = emit, offer, feed
-        self.start_over()
+    A reply in JSON is told as the call of `MarkTaskSuccessful` that it stands for, so that handlers
+    get the same events in every output mode.
+    """
 
-    def start_over(self) -> bool:
+    def __init__(self, emit: Emitter, output_tools: OutputTools, items: ItemStream | None) -> None:
+        self._emit = emit
+        self._output_tools = output_tools
+        self._items = items
         self._parts: dict[int, _Part] = {}
         self._characters = 0
-        if self._feed and not self._feed.delivered:
-            self._feed.start_over("")
-        return not (self._feed and self._feed.delivered)
 
-    async def hear(self, event: messages.ModelResponseStreamEvent) -> None:
+    def start_over(self) -> bool:
+        self._parts = {}
+        self._characters = 0
+        if self._items is None:
+            return True
+        if not self._items.delivered:
+            self._items.start_over("")
+        return not self._items.delivered
+
+    async def on_event(self, event: messages.ModelResponseStreamEvent) -> None:
         # Other kinds, such as thinking or those of a later pydantic-ai, are passed over.
         match event:
             case messages.PartDeltaEvent(delta=messages.ToolCallPartDelta() as delta):
                 if (part := self._parts.get(event.index)) and part.tool is not None:
                     part.tool += delta.tool_name_delta or ""
                     part.call_id = delta.tool_call_id or part.call_id
-                    await self._arguments(part, delta.args_delta)
+                    await self._on_arguments(part, delta.args_delta)
             case messages.PartDeltaEvent(delta=messages.TextPartDelta(content_delta=text)):
-                await self._text(self._parts.setdefault(event.index, _Part()), text)
+                await self._on_text(self._parts.setdefault(event.index, _Part()), text)
             case messages.PartStartEvent(part=messages.ToolCallPart() as call):
                 part = self._parts[event.index] = _Part(call.tool_name, call.tool_call_id)
-                await self._arguments(part, call.args)
+                await self._on_arguments(part, call.args)
             case messages.PartStartEvent(part=messages.TextPart(content=text)):
                 part = self._parts[event.index] = _Part()
-                await self._text(part, text)
+                await self._on_text(part, text)
 
-    def _append(self, part: _Part, text: str, is_result: bool) -> None:
+    def _append(self, part: _Part, text: str) -> None:
         self._characters += len(text)
         require_reply_size(self._characters)
         part.chunks.append(text)
-        if self._feed and is_result:
-            self._feed.read(part, text)
 
-    async def _text(self, part: _Part, text: str) -> None:
-        if text:
-            self._append(part, text, is_result=self._offer.mode != "tool")
+    async def _on_text(self, part: _Part, text: str) -> None:
+        asked_for_json = not self._output_tools.format.uses_tools
+        if asked_for_json and not part.chunks and text.lstrip().startswith(("{", "[", "`")):
+            part.tool = SUCCESS
+        if part.tool is not None:
+            await self._on_arguments(part, text)
+        elif text.strip() or (text and part.chunks):
+            self._append(part, text)
             await self._emit(events.ActorMessageDeltaEvent, text, part.chunks, len(part.chunks))
+            if asked_for_json or part.chunks[0].lstrip().startswith("{"):
+                await self._on_result(part, text)
 
-    async def _arguments(self, part: _Part, more: object) -> None:
-        if part.tool in self._offer.endings and not part.announced:
+    async def _on_arguments(self, part: _Part, more: object) -> None:
+        if part.tool in self._output_tools.tools and not part.announced:
             part.announced = True
             await self._emit(events.EndTurnToolCallEvent, part.tool, part.call_id)
-        if more:
-            text = more if isinstance(more, str) else to_json(more).decode()
-            self._append(part, text, is_result=part.tool == MarkTaskSuccessful.__name__)
-            await self._emit(
-                events.ToolCallDeltaEvent, text, part.chunks, len(part.chunks), part.tool, part.call_id
-            )
+        if not more:
+            return
+        text = more if isinstance(more, str) else to_json(more).decode()
+        self._append(part, text)
+        if self._items and part.tool == SUCCESS:
+            self._items.read(part, text)
+        await self._emit(
+            events.ToolCallDeltaEvent, text, part.chunks, len(part.chunks), part.tool, part.call_id
+        )
+        if part.tool == SUCCESS:
+            await self._on_result(part, text)
+
+    async def _on_result(self, part: _Part, text: str) -> None:
+        if not self._emit.handlers:
+            return
+        if part.partial is None:
+            result = self._output_tools.result
+            is_prose = part.tool is None and self._output_tools.mode == "text" and result.annotation is str
+            part.partial = PartialResult(result, [SUCCESS], is_text=is_prose)
+        await self._emit(events.PartialResultEvent, part.partial.feed(text))
 
     async def finish(self, response: messages.ModelResponse) -> None:
+        is_prose = all(part.tool is None or part.call_id for part in self._parts.values())
         for part in response.parts:
-            if isinstance(part, messages.TextPart) and part.content.strip():
+            if isinstance(part, messages.TextPart) and is_prose and part.content.strip():
                 await self._emit(events.ActorMessageEvent, part.content)
-            elif isinstance(part, messages.ToolCallPart) and part.tool_name not in self._offer.endings:
+            elif isinstance(part, messages.ToolCallPart) and part.tool_name not in self._output_tools.tools:
                 await self._emit(events.ToolCallEvent, part.tool_name, part.tool_call_id, part.args_as_dict())

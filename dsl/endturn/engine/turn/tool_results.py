@@ -7,13 +7,13 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from pydantic_ai import ToolReturn
+from pydantic_ai import Tool, ToolReturn
 
 from endturn.errors import TaskDefinitionError
 from endturn.limits import MAX_VALUES
 from endturn.sync import in_thread
 from endturn.text import one_line
-from endturn.values.declared import declare
+from endturn.values.declared import declare, declared_result
 from endturn.values.tool_results import tool_result_data
 from endturn.values.walk import TooLarge, Walk, copy_of
 
@@ -38,16 +38,16 @@ async def captured(result: Any) -> Any:
     return await in_thread(lambda: walk(result)) if unread else result
 
 
-def as_sent(tool: str, result: Any) -> Any:
+def as_sent(name: str, result: object, tool: Tool[Any] | None) -> object:
     """JSON data and attachments, which read the same in every request, store and recording."""
     try:
-        return tool_result_data(result, declare(object))
+        return tool_result_data(result, declared_result(tool.function) if tool else declare(object))
     except ValueError as error:
-        mend = (
+        hint = (
             "Return less."
             if isinstance(error, TooLarge)
             else "Return JSON values, a dataclass or a pydantic model."
         )
         raise TaskDefinitionError(
-            f"the tool {tool} returned what cannot be sent to a model: {one_line(str(error), 200)}. {mend}"
+            f"the tool {name} returned what cannot be sent to a model: {one_line(str(error), 200)}. {hint}"
         ) from None

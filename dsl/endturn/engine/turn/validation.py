@@ -1,142 +1,137 @@
-"""Judging a reply: which endings take effect, or why the model is asked again."""
+"""Validating a reply: which endings take effect, or why the model is asked again."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from pydantic_ai.messages import (
-    ModelRequestPart,
-    ModelResponse,
-    RetryInfo,
-    ToolCallPart,
-    ToolReturnPart,
-    UserPromptPart,
-)
+from pydantic_ai.messages import ModelRequestPart, ModelResponse, RetryInfo, ToolReturnPart, UserPromptPart
 
-from endturn.engine.turn.output_tools import Ending, Offer, arguments_of
-from endturn.results.result_type import ResultType, explain
-from endturn.tasks.end_turn import MarkTaskSuccessful
+from endturn.engine.turn.confidence import probabilities_in
+from endturn.engine.turn.messages import DONE
+from endturn.engine.turn.output_tools import OutputTool
+from endturn.engine.turn.reading import Call, arguments_of, calls_in, tool_calls_in
+from endturn.engine.turn.requester import Requester
+from endturn.engine.turn.tool_round import Reply
+from endturn.models.errors import malformed_reason
+from endturn.results.context import CallContext
+from endturn.results.result_type import explain
+from endturn.tasks.outcome import Answer
 from endturn.text import one_line
 
 _BESIDE_A_FAILURE = "Not accepted, because another call in the same reply failed."
 _CONFLICT = "Not accepted: the reply ends the turn in different ways. Make exactly one of these calls."
 
 
-class Decoded(NamedTuple):
-    call: ToolCallPart
-    ending: Ending
-    arguments: dict[str, Any]
-    value: Any
+class Ending(NamedTuple):
+    """A valid call of an EndTurn tool."""
+
+    call: Call
+    tool: OutputTool
+    raw: object
+    """The result, or the tool's arguments, as the model sent them."""
+    value: object
     """The result for `MarkTaskSuccessful`, and the tool's instance for any other."""
+    answer: Answer | None = None
 
 
 class Verdict(NamedTuple):
-    calls: list[ToolCallPart]
+    """What a reply comes to."""
+
+    calls: Sequence[Call]
     """Every call that no ordinary tool has answered."""
-    accepted: list[Decoded]
-    """In the order in which they take effect. Empty if the reply is refused."""
-    reasons: dict[str, str]
-    """Why not, by call id. The id is empty for a reply with no call."""
+    endings: Sequence[Ending]
+    """In the order in which they take effect. Empty if the reply is rejected."""
+    reasons: Mapping[str, str]
+    """Why it is rejected, by call id. The id is empty for text."""
 
 
-def judge(
-    response: ModelResponse, offer: Offer, answers: Mapping[str, ToolReturnPart], by_name: bool
-) -> Verdict:
-    """`answers` holds what the agentlet has already said to some of the calls."""
+def validate_reply(reply: Reply, requester: Requester) -> Verdict:
+    response, answers = reply
+    output_tools = requester.config.output_tools
+    if reason := malformed_reason(response):
+        calls = tool_calls_in(response)
+        return Verdict(calls, [], {call.id: reason for call in calls} or {"": reason})
+    returns = {part.tool_call_id: part for part in answers if isinstance(part, ToolReturnPart)}
     calls = [
-        c for c in offer.calls_in(response) if c.tool_name in offer.endings or c.tool_call_id not in answers
+        c for c in calls_in(response, output_tools) if c.name in output_tools.tools or c.id not in returns
     ]
     if not calls:
-        how = (
-            f"calling {' or '.join(offer.names)}"
-            if offer.mode == "tool"
-            else "sending JSON that fits the schema"
-        )
-        return Verdict([], [], {"": f"A plain reply is not accepted. Finish by {how}."})
+        return Verdict([], [], {"": f"A plain reply is not accepted. {output_tools.format.how_to_finish}"})
 
-    decoded: list[Decoded] = []
+    endings: list[Ending] = []
     reasons: dict[str, str] = {}
     for call in calls:
         try:
-            each = _decode(call, offer, by_name)
+            if ending := _decode(call, response, requester, endings):
+                endings.append(ending)
         except ValueError as error:
-            is_result = call.tool_name.startswith(MarkTaskSuccessful.__name__)
-            reasons[call.tool_call_id] = explain(error, "result" if is_result else "")
-        else:
-            # Some models repeat a call. That is no conflict, and takes effect once.
-            if not any(
-                each.ending is other.ending and each.arguments == other.arguments for other in decoded
-            ):
-                decoded.append(each)
+            tool = output_tools.tools.get(call.name)
+            reasons[call.id] = explain(error, "result" if tool and tool.gives_result else "")
 
-    failed = {call_id: part for call_id, part in answers.items() if part.outcome in ("failed", "retried")}
+    failed = {call_id: part for call_id, part in returns.items() if part.outcome in ("failed", "retried")}
     for call in calls:
-        if objection := failed.get(call.tool_call_id):  # from one of the agent's capabilities
-            reasons.setdefault(call.tool_call_id, objection.model_response_str(wrap_if_error=False))
+        if objection := failed.get(call.id):  # from one of the agent's capabilities
+            reasons.setdefault(call.id, objection.model_response_str(wrap_if_error=False))
     if reasons or failed:
-        return refusal(calls, reasons)
-    if sum(each.ending.tool.exclusive for each in decoded) > 1:
-        return Verdict(calls, [], {call.tool_call_id: _CONFLICT for call in calls})
-    return Verdict(calls, sorted(decoded, key=lambda each: each.ending.tool.exclusive), {})
+        return rejection(calls, reasons)
+    if len(endings) > 1:
+        if sum(each.tool.ending.exclusive for each in endings) > 1:
+            return Verdict(calls, [], {call.id: _CONFLICT for call in calls})
+        endings.sort(key=lambda each: each.tool.ending.exclusive)
+    return Verdict(calls, endings, {})
 
 
-def refusal(calls: list[ToolCallPart], reasons: Mapping[str, str]) -> Verdict:
-    return Verdict(calls, [], {c.tool_call_id: reasons.get(c.tool_call_id, _BESIDE_A_FAILURE) for c in calls})
+def rejection(calls: Sequence[Call], reasons: Mapping[str, str]) -> Verdict:
+    return Verdict(calls, [], {call.id: reasons.get(call.id, _BESIDE_A_FAILURE) for call in calls})
 
 
-def _decode(call: ToolCallPart, offer: Offer, by_name: bool) -> Decoded:
-    ending = offer.endings.get(call.tool_name)
-    if ending is None:
-        raise ValueError(
-            f"There is no tool {one_line(call.tool_name, 80)!r}. Finish with {' or '.join(offer.names)}."
-        )
-    arguments = arguments_of(call.args)
-    if issubclass(ending.tool, MarkTaskSuccessful):
-        return Decoded(call, ending, arguments, _result_in(arguments, ending.type, by_name))
-    return Decoded(call, ending, arguments, ending.type.decode(arguments))
+def _decode(
+    call: Call, response: ModelResponse, requester: Requester, earlier: Sequence[Ending]
+) -> Ending | None:
+    """`None` for a repeat of an earlier call, which is no conflict and takes effect once."""
+    output_tools, spec = requester.config.output_tools, requester.work.task.spec
+    tool = output_tools.tools.get(call.name)
+    if tool is None:
+        raise ValueError(f"There is no tool {one_line(call.name, 80)!r}. {output_tools.format.how_to_finish}")
+    raw = arguments_of(call)
+    if tool.gives_result:
+        raw = tool.type.unwrap(raw)
+    if any(each.tool is tool and repr(each.raw) == repr(raw) for each in earlier):
+        return None
+    if not tool.gives_result:
+        return Ending(call, tool, raw, tool.type.decode(raw, context=CallContext(spec.arguments)))
+
+    data = tool.type.without_indices(raw, output_tools.by_name)
+    answer = Answer(data, probabilities_in(response, tool.type, data, spec.settings.votes))
+    if requester.items and requester.items.delivered:
+        return Ending(call, tool, raw, requester.items.decode(raw), answer)
+    value = tool.type.decode(raw, output_tools.by_name, CallContext(spec.arguments, answer.probabilities))
+    return Ending(call, tool, raw, value, answer)
 
 
-def _result_in(arguments: dict[str, Any], result: ResultType, by_name: bool) -> Any:
-    # An absent result is not a None that the model chose, unless nothing else could be meant.
-    if "result" not in arguments and result.annotation is not type(None):
-        raise ValueError('result: Field required. Send {"result": ...}.')
-    return result.decode(arguments.get("result"), by_name)
+def feedback(verdict: Verdict, tool_replies: Mapping[str, str]) -> list[ModelRequestPart]:
+    """One answer for each tool call, as a strict server demands, or the reason why a text is rejected.
 
-
-def feedback(verdict: Verdict, offer: Offer, said: Mapping[str, str]) -> Sequence[ModelRequestPart]:
-    """One answer for each call, as a strict server demands. `said` has those of calls that took effect."""
-    if offer.mode != "tool" or not verdict.calls:
-        if text := " ".join(dict.fromkeys(verdict.reasons.values())):
-            # Not a RetryFeedbackPart: that adds a late system message, which many chat templates refuse.
-            return [UserPromptPart(text)]
-        return []
-    return [
-        ToolReturnPart(c.tool_name, said.get(c.tool_call_id, "Done."), c.tool_call_id)
-        if c.tool_call_id in said or not verdict.reasons
-        else ToolReturnPart(
-            c.tool_name,
-            verdict.reasons[c.tool_call_id],
-            c.tool_call_id,
-            outcome="retried",
-            retry=RetryInfo("validation_error"),
-        )
-        for c in verdict.calls
-    ]
-
-
-def give_distinct_ids(response: ModelResponse) -> None:
-    """Some servers give every call of a reply the same id, or none."""
-    seen = {""}
-    for call in response.tool_calls:
-        while call.tool_call_id in seen:
-            call.tool_call_id = f"{call.tool_call_id or 'call'}_{len(seen)}"
-        seen.add(call.tool_call_id)
-
-
-def as_sent(response: ModelResponse) -> str:
-    calls = (
-        f"{c.tool_name}({c.args if isinstance(c.args, str) else c.args_as_json_str()})"
-        for c in response.tool_calls
-    )
-    return "\n".join(filter(None, (response.text, *calls)))
+    `tool_replies` has the answers to the calls that took effect.
+    """
+    if reason := verdict.reasons.get(""):
+        # Not a RetryFeedbackPart: that adds a late system message, which many chat templates refuse.
+        return [UserPromptPart(reason)]
+    parts: list[ModelRequestPart] = []
+    for call in verdict.calls:
+        if not call.id:
+            continue
+        if call.id in tool_replies or not verdict.reasons:
+            parts.append(ToolReturnPart(call.name, tool_replies.get(call.id, DONE), call.id))
+        else:
+            parts.append(
+                ToolReturnPart(
+                    call.name,
+                    verdict.reasons[call.id],
+                    call.id,
+                    outcome="retried",
+                    retry=RetryInfo("validation_error"),
+                )
+            )
+    return parts

@@ -30,7 +30,7 @@ class Person(BaseModel):
         ("I would say 3.", "Finish by calling MarkTaskSuccessful"),
         (call("final_answer", age=3), "no tool 'final_answer'"),
         (raw('{"result": {"age": 3'), "not valid JSON"),
-        (raw("[3]"), "JSON object"),
+        (raw("[3]"), "should be an object"),
         ([success({"age": 1}), success({"age": 2})], "exactly one"),
         ([success({"age": 1}), call("MarkTaskFailed", message="no")], "exactly one"),
         ([success({"age": 1}), success({"age": "old"})], "another call"),
@@ -142,7 +142,7 @@ def test_a_reply_with_no_finish_reason_counts_only_if_whole(server):
 
 def test_the_history_of_a_retry_suits_a_strict_server(server):
     server.reset(script=[{"value": '{"result": [1,'}, "invalid", "text"])
-    assert Task("List.", list[int]).run() == [1, 1, 1]
+    assert Task("List.", list[int], output_mode="tool").run() == [1, 1, 1]
     messages = json.loads(server.records[-1]["body"])["messages"]
     calls = [each for message in messages for each in message.get("tool_calls", ())]
     assert all(isinstance(json.loads(each["function"]["arguments"]), dict) for each in calls)

@@ -1,0 +1,80 @@
+"""`Requester`: sends the requests of one task, and keeps what was said."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from pydantic_ai.messages import ModelRequest, ModelRequestPart, ModelResponse
+from pydantic_ai.tools import ToolDefinition
+
+from endturn.engine.context import Work
+from endturn.engine.turn.config import TurnConfig
+from endturn.engine.turn.reading import as_sent, make_calls_legal
+from endturn.engine.turn.request import build_request
+from endturn.engine.turn.streaming import StreamAdapter
+from endturn.errors import Attempt, LimitExceeded, TaskFailed
+from endturn.models import transport
+from endturn.models.errors import provider_errors, require_finished
+from endturn.models.output_mode import Mode, refused_modes
+from endturn.models.request import Request
+
+Amend = Callable[[Request], Request]
+
+
+class Requester:
+    """It bounds the turns, and moves to the next output mode when a server refuses one."""
+
+    def __init__(self, work: Work, config: TurnConfig) -> None:
+        self.work = work
+        self.config = config
+        self.turns = 0
+        """Requests so far, without those whose replies were rejected."""
+        items = work.run.items
+        self.items = items if items and items.task is work.task else None
+
+    async def ask(self, tools: Sequence[ToolDefinition] = (), amend: Amend | None = None) -> ModelResponse:
+        """The model's next reply. `amend` lets a pydantic-ai `Agent` put in what its capabilities changed."""
+        max_turns = self.work.task.spec.settings.max_turns
+        if self.turns >= max_turns:
+            raise LimitExceeded(f"the model had not finished after max_turns={max_turns} turns")
+        if self.items:
+            self.items.start_over("the model went on to another turn")
+        self.turns += 1
+
+        tried: frozenset[Mode] = frozenset()
+        while True:
+            request = await build_request(self.work, self.config, tools)
+            try:
+                return await self._send(amend(request) if amend else request)
+            except TaskFailed as failure:
+                refused = refused_modes(self.config.model, self.config.output_tools.mode, failure.__cause__)
+                tried |= refused
+                config = self.config.next_mode(tried) if refused else None
+                if config is None:
+                    raise
+                self.config = config
+
+    async def _send(self, request: Request) -> ModelResponse:
+        listener = None
+        if self.work.emit.handlers or self.items:
+            listener = StreamAdapter(self.work.emit, self.config.output_tools, self.items)
+            request = request._replace(listener=listener)
+        with provider_errors(request.model.model_name):
+            response = await transport.send(request)
+        try:
+            require_finished(response)
+        except TaskFailed as failure:
+            self.work.task.attempts.append(Attempt(as_sent(response), str(failure)))
+            raise
+        make_calls_legal(response, {*request.parameters.tool_defs, *self.config.output_tools.tools})
+        if listener:
+            await listener.finish(response)
+        return response
+
+    def record(self, response: ModelResponse, answers: Sequence[ModelRequestPart]) -> None:
+        """Keep a reply with the answers to its calls, so that the history is valid if it stops here."""
+        turn = self.work.transcript.turn
+        if response.parts:
+            turn.append(response)
+        if answers:
+            turn.append(ModelRequest(answers))
