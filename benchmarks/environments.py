@@ -49,6 +49,7 @@ MARVIN = Library(
     "from marvin import fn",
     ("marvin==3.2.7", "pydantic-ai==1.81.0", _OPENAI, _PYDANTIC),  # it does not run on pydantic-ai 2
 )
+LANGEXTRACT = Library("langextract", "LangExtract", pins=("langextract[openai]==1.7.1", _OPENAI, _PYDANTIC))
 MODEL_ALONE = Library("model_alone", "pydantic-ai's Model alone")
 SOCKET = Library("socket", "a bare socket")
 

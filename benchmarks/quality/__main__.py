@@ -1,21 +1,17 @@
 """The command line."""
 
 import argparse
-import pickle
 import signal
-import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
 
-from benchmarks.environments import ENDTURN, Environments, Library, default_cache
-from benchmarks.quality import runner
+from benchmarks.environments import default_cache
 from benchmarks.quality.clients import Target
 from benchmarks.quality.datasets import PARTS
-from benchmarks.quality.libraries import LIBRARIES, takes_part
+from benchmarks.quality.libraries import LIBRARIES, run, takes_part
 from benchmarks.quality.results import ResultFolder
 from benchmarks.quality.runner import Job
 from benchmarks.quality.scoring import answered, summary
@@ -61,16 +57,6 @@ def _chosen(all_suites: Sequence[Suite], patterns: Sequence[str]) -> list[Suite]
     return list(chosen.values())
 
 
-def _run(library: Library, jobs: Sequence[Job], cache: Path) -> None:
-    if library is ENDTURN:
-        runner.run(jobs)
-        return
-    with tempfile.TemporaryDirectory() as scratch:
-        environments = Environments(cache.resolve(), Path(scratch), str(jobs[0].target.url))
-        command = [environments.python(library), "-m", runner.__name__]
-        subprocess.run(command, input=pickle.dumps(jobs), cwd=scratch, env=environments.variables, check=True)
-
-
 def _report(job: Job, suite: Suite) -> None:
     if rows := answered(suite, job.file):
         failed = sum(bool(row.result.error) for row in rows)
@@ -100,8 +86,7 @@ def main() -> None:
             if options.again:
                 file.path.unlink(missing_ok=True)
             jobs.append(Job(library.name, target, replace(suite, rows=suite.rows[: options.rows]), file))
-        if options.rows != 0:
-            _run(library, jobs, options.cache)
+        run(library, jobs, options.cache)
         for job, suite in zip(jobs, own, strict=True):
             _report(job, suite)
 

@@ -1,13 +1,61 @@
-"""The libraries that are compared, and the suites that each takes part in."""
+"""The libraries that are compared, the suites that each takes part in, and where each runs."""
 
-from benchmarks.environments import ENDTURN, INSTRUCTOR, PYDANTIC_AI, Library
-from benchmarks.quality.clients import Target
+import json
+import pickle
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchmarks.environments import (
+    BAML,
+    DSPY,
+    ENDTURN,
+    INSTRUCTOR,
+    LANGEXTRACT,
+    PYDANTIC_AI,
+    Environments,
+    Library,
+)
+from benchmarks.quality import runner
+from benchmarks.quality.clients import VECTORS, Target
+from benchmarks.quality.runner import Job
 from benchmarks.quality.suite import Suite
 
-LIBRARIES = (ENDTURN, INSTRUCTOR, PYDANTIC_AI)
+LEARN = Library("learn", "endturn's `learn`")
+COMPARED = (ENDTURN, INSTRUCTOR, PYDANTIC_AI, DSPY, BAML)
+LIBRARIES = (*COMPARED, LANGEXTRACT, LEARN)
 
 
 def takes_part(library: Library, suite: Suite, target: Target) -> bool:
     if library is ENDTURN:
         return True
-    return bool(target.url) and not suite.quotes and not suite.examples and suite.group != "no-label"
+    if not target.url or suite.group == "no-label":
+        return False
+    if suite.group == "examples":
+        return library in (DSPY, LEARN)
+    if suite.examples or suite.quotes:
+        return library is LANGEXTRACT and bool(suite.examples) and suite.quotes
+    return library in COMPARED
+
+
+def run(library: Library, jobs: Sequence[Job], cache: Path) -> None:
+    """Runs the jobs: a peer's in its own environment, which is installed in `cache` on first need."""
+    jobs = [job for job in jobs if job.remaining()]
+    if not (library.pins and jobs):
+        runner.run(jobs)
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        if library is DSPY:
+            _write_vectors(Path(scratch) / VECTORS, [job.suite for job in jobs if job.suite.examples])
+        environments = Environments(cache.resolve(), Path(scratch), str(jobs[0].target.url))
+        command = [environments.python(library), "-m", runner.__name__]
+        subprocess.run(command, input=pickle.dumps(jobs), cwd=scratch, env=environments.variables, check=True)
+
+
+def _write_vectors(file: Path, suites: Sequence[Suite]) -> None:
+    if texts := [row.text for suite in suites for row in suite.examples + suite.rows]:
+        from endturn.embeddings.encoder import sentence_encoder
+
+        vectors = sentence_encoder().encode(texts).tolist()
+        file.write_text(json.dumps(dict(zip(texts, vectors, strict=True))), encoding="utf-8")

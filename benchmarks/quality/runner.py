@@ -22,13 +22,16 @@ class Job(NamedTuple):
     suite: Suite
     file: ResultFile
 
+    def remaining(self) -> list[str]:
+        """The texts that have no result yet."""
+        done = self.file.read()
+        return [row.text for row in self.suite.rows if row.text not in done]
+
 
 def run(jobs: Iterable[Job]) -> None:
     for job in jobs:
-        done = job.file.read()
-        texts = [row.text for row in job.suite.rows if row.text not in done]
-        if not texts:
-            continue
+        texts = job.remaining()
+        job.target.require_alive()
         print(f"{job.library} on {job.suite.name}: {len(texts)} rows", file=sys.stderr)
         module = import_module(f"benchmarks.quality.clients.with_{job.library}")
         client = module.client(job.suite, job.target)

@@ -4,6 +4,7 @@ A module has `client(suite, target)`, which returns a function from a row's text
 """
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Literal, NamedTuple
 from urllib.request import urlopen
 
@@ -17,6 +18,8 @@ Client = Callable[[str], Result]
 MAX_TOKENS = 100
 """For every library. The longest right answer, as a tool call, takes about 70."""
 SHOTS = 8
+VECTORS = Path("vectors.json")
+"""In a peer's working folder: each text's embedding by endturn's encoder, so that both retrieve alike."""
 
 
 class Target(NamedTuple):

@@ -1,37 +1,45 @@
 """endturn: a task function, with every option but the sampling at its default."""
 
 import os
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
 
 import endturn
 from benchmarks.quality.clients import MAX_TOKENS, SHOTS, Client, Target, as_answer, result_type
 from benchmarks.quality.results import Result
-from benchmarks.quality.suite import Field, Suite
+from benchmarks.quality.suite import Suite
 
 
 def client(suite: Suite, target: Target) -> Client:
+    function = task_function(suite, target)
+    if suite.examples:
+        function = function.with_examples(_examples(suite, function), shots=SHOTS, embedder="local")
+    return partial(ask, function)
+
+
+def task_function(suite: Suite, target: Target) -> Any:
     def answer(text: str): ...
 
-    returned = result_type(suite, endturn.Quote) if suite.quotes else result_type(suite)
-    answer.__doc__, answer.__annotations__["return"] = suite.instructions, returned
-    function = endturn.task(model=target.model)(answer)
-    if target.url:
-        os.environ.update(OPENAI_BASE_URL=target.url, OPENAI_API_KEY="none")
-        settings = {"temperature": 0, "max_tokens": MAX_TOKENS}
-        function = function.with_options(model=f"openai-chat:{target.model}", model_settings=settings)
-    if suite.examples and isinstance(suite.result, Field):
-        function = function.with_examples(suite.examples, shots=SHOTS, embedder="local")
-    elif suite.examples:
-        records = [
-            (text, returned.model_validate(fields, context={"text": text})) for text, fields in suite.examples
-        ]
-        function = function.with_examples(records, shots=SHOTS)
+    answer.__doc__ = suite.instructions
+    answer.__annotations__["return"] = result_type(suite, endturn.Quote if suite.quotes else str)
+    if not target.url:
+        return endturn.task(model=target.model)(answer)
+    os.environ.update(OPENAI_BASE_URL=target.url, OPENAI_API_KEY="none")
+    settings = {"temperature": 0, "max_tokens": MAX_TOKENS}
+    return endturn.task(model=f"openai-chat:{target.model}", model_settings=settings)(answer)
 
-    def ask(text: str) -> Result:
-        task = function.task(text)
-        value = task.run()
-        confidence = None
-        if isinstance(suite.result, Field) and task.probabilities:
-            confidence = task.probabilities[value]
-        return Result(text, as_answer(value), confidence)
 
-    return ask
+def ask(function: Any, text: str) -> Result:
+    task = function.task(text)
+    answer = as_answer(task.run())
+    if isinstance(answer, Mapping) or not task.probabilities:
+        return Result(text, answer)
+    return Result(text, answer, confidence=task.probabilities[answer])
+
+
+def _examples(suite: Suite, function: Any) -> list[tuple[str, object]]:
+    if not isinstance(suite.result, Mapping):
+        return list(suite.examples)
+    record = function.__annotations__["return"]
+    return [(text, record.model_validate(fields, context={"text": text})) for text, fields in suite.examples]
