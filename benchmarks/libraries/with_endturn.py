@@ -21,14 +21,9 @@ def mapper(workload: Workload, **options: Any) -> Callable[[list[str]], list[Any
 
 
 def with_history(workload: Workload, history: list[Any]) -> Callable[[str], Any]:
-    answer = async_function(workload)
-
-    async def call(text: str) -> Any:
-        with Thread() as thread:  # a new one, so that every call sees the same length
-            await thread.add_messages_async(history)
-            return await answer(text)
-
-    return call
+    thread = Thread()
+    thread.add_messages(history)
+    return async_function(workload, thread=thread)
 
 
 def join(workload: Workload, width: int) -> Callable[[list[str]], Any]:

@@ -1,4 +1,4 @@
-"""A floor: pydantic-ai's `Model` on the transport that endturn gives it, with nothing above it."""
+"""A floor: pydantic-ai's `Model` on the SDK's aiohttp transport, with nothing above it."""
 
 from collections.abc import Callable
 from typing import Any

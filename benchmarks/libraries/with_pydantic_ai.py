@@ -18,13 +18,20 @@ def function(workload: Workload, **options: Any) -> Callable[[str], Any]:
 
 
 def async_function(workload: Workload, **options: Any) -> Callable[[str], Any]:
-    return with_history(workload, None, **options)
-
-
-def with_history(workload: Workload, history: list[Any] | None, **options: Any) -> Callable[[str], Any]:
     agent = _agent(workload, name="answer", **options)
 
     async def call(text: str) -> Any:
-        return (await agent.run(text, message_history=history)).output
+        return (await agent.run(text)).output
+
+    return call
+
+
+def with_history(workload: Workload, history: list[Any]) -> Callable[[str], Any]:
+    agent = _agent(workload, name="answer")
+
+    async def call(text: str) -> Any:
+        result = await agent.run(text, message_history=history)
+        history.extend(result.new_messages())
+        return result.output
 
     return call

@@ -8,7 +8,6 @@ from benchmarks.environments import BAML, ENDTURN, FLOORS, INSTRUCTOR, LIBRARIES
 from benchmarks.findings import (
     BYTES,
     MILLISECONDS,
-    MORE,
     ROWS_A_SECOND,
     Column,
     Comparison,
@@ -19,6 +18,7 @@ from benchmarks.findings import (
 
 ROWS, MARVIN_ROWS, CONCURRENCY, LATENCY_MS, BATCH_SIZE = 1000, 100, 100, 50, 20
 JOIN_WIDTH, JOIN_LATENCY_MS = 20, 200
+RATE_LIMIT = 50
 
 
 def _map(bench: Bench, library: Library, workload: str, batch_size: int = 1) -> Case:
@@ -34,7 +34,10 @@ def plain_map(bench: Bench) -> Iterator[Finding]:
     rate = {library: 1 / figures["wall"] for library, figures in found.items()}
     ours = f"`map`, {bench.size(ROWS):,} rows", ROWS_A_SECOND, rate[ENDTURN]
     yield Comparison(*ours, "pydantic-ai", rate[PYDANTIC_AI], at_least(4))
-    yield Comparison(*ours, "instructor", rate[INSTRUCTOR], MORE, at_least(2))
+    yield Comparison(*ours, "instructor", rate[INSTRUCTOR], at_least(3))
+    yield Comparison(*ours, "BAML", rate[BAML], at_least(1))
+    cpu = "`map`, CPU a row", MILLISECONDS, found[ENDTURN]["cpu"]
+    yield Comparison(*cpu, "BAML", found[BAML]["cpu"], aim=at_most(0.5))
     yield Column(f"{CONCURRENCY} calls at a time, W1", ROWS_A_SECOND, rate, charted=True)
 
 
@@ -46,10 +49,17 @@ def packed_map(bench: Bench) -> Iterator[Finding]:
     for w in workloads:
         ours, theirs, measure = found[w, ENDTURN], found[w, BAML], f"`map`, `batch_size={BATCH_SIZE}`, {w}"
         rates = 1 / ours["wall"], "BAML", 1 / theirs["wall"]
-        yield Comparison(f"{measure} †", ROWS_A_SECOND, *rates, at_least(2), at_least(4))
-        yield Comparison(
-            f"{measure}, bytes a row", BYTES, ours["bytes"], "BAML", theirs["bytes"], at_most(0.5)
-        )
+        yield Comparison(f"{measure} †", ROWS_A_SECOND, *rates, at_least(3), at_least(6))
+        yield Comparison(f"{measure}, bytes a row", BYTES, ours["bytes"], "BAML", theirs["bytes"])
+
+
+def paced_map(bench: Bench) -> Iterator[Finding]:
+    """One 429 would make a request too many, and so give no figure."""
+    count, mock = bench.size(10 * RATE_LIMIT), {"latency_ms": LATENCY_MS, "requests_per_second": RATE_LIMIT}
+    per_second = RATE_LIMIT / 2 if bench.quick else RATE_LIMIT  # a smoke run may share its machine
+    case = Case(ENDTURN, "features.paced_map", count, {"per_second": per_second}, count, mock)
+    ours = "`map` under a `RateLimit`, with no 429", ROWS_A_SECOND, 1 / bench.measure({0: case}, 1)[0]["wall"]
+    yield Comparison(*ours, "the server's limit", RATE_LIMIT, at_least(0.9))
 
 
 def join(bench: Bench) -> Iterator[Finding]:

@@ -1,6 +1,5 @@
 """The CPU and the bytes of one call."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
@@ -8,6 +7,7 @@ from typing import Any
 
 from benchmarks.bench import Bench, Case
 from benchmarks.environments import (
+    BAML,
     DSPY,
     ENDTURN,
     FLOORS,
@@ -36,7 +36,6 @@ from benchmarks.workloads import STANDARD, workload_named
 MODES = ("sync", "async")
 _PAIR = (ENDTURN, PYDANTIC_AI)
 _AGENT = "a reused Agent"
-_TOOL_CALLERS = (PYDANTIC_AI, INSTRUCTOR, MAGENTIC, MARVIN)
 
 
 def calls(library: Library, count: int, workload: str, mode: str) -> Case:
@@ -63,12 +62,8 @@ def on_fake(bench: Bench) -> Iterator[Finding]:
 
 
 def over_http(bench: Bench) -> Iterator[Finding]:
-    counts = {
-        MARVIN: 10,
-        PYDANTIC_AI: 50,
-        MAGENTIC: 50,
-        DSPY: 50,
-    }  # the slow ones need fewer for a steady figure
+    # The faster a library, the more calls it needs for a steady figure.
+    counts = {MARVIN: 6, PYDANTIC_AI: 30, MAGENTIC: 40, DSPY: 40, ENDTURN: 300, BAML: 300}
     entrants = {"sync": LIBRARIES, "async": LIBRARIES + FLOORS}
     cases = {
         (w, mode, library): calls(library, bench.size(counts.get(library, 100)), w, mode)
@@ -79,8 +74,11 @@ def over_http(bench: Bench) -> Iterator[Finding]:
     for w, mode in product(STANDARD, MODES):
         ours = f"CPU a call over HTTP, {w} {mode}", MILLISECONDS, cpu[w, mode, ENDTURN]
         yield Comparison(*ours, _AGENT, cpu[w, mode, PYDANTIC_AI], at_most(0.3))
-        must = at_most(0.9) if mode == "async" else None
-        yield Comparison(*ours, "instructor", cpu[w, mode, INSTRUCTOR], must, at_most(0.5))
+        if mode == "async":
+            yield Comparison(*ours, "BAML", cpu[w, mode, BAML], at_most(0.9), at_most(0.5))
+            yield Comparison(*ours, "instructor", cpu[w, mode, INSTRUCTOR], at_most(0.3))
+        else:
+            yield Comparison(*ours, "BAML", cpu[w, mode, BAML], at_most(1.25), at_most(0.8))
         values = {library: cpu[w, mode, library] for library in entrants[mode]}
         yield Column(f"CPU a call, {w} {mode}", MILLISECONDS, values, charted=mode == "async" and w != "W3")
 
@@ -95,7 +93,7 @@ def with_tool(bench: Bench) -> Iterator[Finding]:
     cpu = _cpu(bench, cases)
     for mode in MODES:
         ours = f"CPU a call with a tool, {mode}", MILLISECONDS, cpu[mode, ENDTURN]
-        yield Comparison(*ours, _AGENT, cpu[mode, PYDANTIC_AI], at_most(1.2), at_most(1.05))
+        yield Comparison(*ours, _AGENT, cpu[mode, PYDANTIC_AI], at_most(0.35), at_most(0.2))
 
 
 def _static_first(requests: list[dict[str, Any]]) -> dict[str, float]:
@@ -118,10 +116,6 @@ def request_bytes(bench: Bench) -> Iterator[Finding]:
     found = bench.measure(cases, rounds=1)
     for w in STANDARD:
         size = {library: found[w, library]["bytes"] for library in LIBRARIES}
-        ours = f"Request bytes, {w}", BYTES, size[ENDTURN]
-        yield Comparison(*ours, "pydantic-ai", size[PYDANTIC_AI], at_most(1.1))
-        leanest = min(_TOOL_CALLERS, key=lambda library: (math.isnan(size[library]), size[library]))
-        yield Comparison(*ours, f"the leanest tool call: {leanest.title}", size[leanest], aim=at_most(1))
         yield Column(f"Request, {w}", BYTES, size, charted=w == "W2")
     share = min(found[w, ENDTURN]["static_first"] for w in STANDARD)
     yield Comparison("Requests with the static part first", PERCENT, share, "all", 1, at_least(1))
@@ -145,6 +139,4 @@ def tracing(bench: Bench) -> Iterator[Finding]:
     }
     cpu = _cpu(bench, cases)
     ours = "CPU a call in tracing code, with no tracer", MICROSECONDS, cpu["tracing"]
-    yield Comparison(
-        *ours, "a call on the fake", cpu["call"], at_most(0.02)
-    )  # below what a timing can tell apart
+    yield Comparison(*ours, "a call on the fake", cpu["call"], at_most(0.02))

@@ -36,15 +36,30 @@ def imap_memory(bench: Bench) -> Iterator[Finding]:
     yield Comparison(f"Peak memory of `imap`, {many:,} rows", MEGABYTES, high, f"{few:,}", low, at_most(1.2))
 
 
-def streaming(bench: Bench) -> Iterator[Finding]:
+def _streamed(probe: str, what: str) -> Callable[[Bench], Iterator[Finding]]:
     def case(items: int) -> Case:
-        return Case(ENDTURN, "features.streamed_items", items, requests=1, mock={"array_items": items})
+        return Case(ENDTURN, probe, items, requests=1, mock={"array_items": items})
 
-    few, many = sizes = _sizes(bench, 1000)
-    short, long = _at_each(bench, sizes, "cpu", case, rounds=3)
-    yield Comparison(
-        f"CPU to stream {many:,} items", SECONDS, long * many, f"{few:,}", short * few, at_most(12)
-    )
+    def row(bench: Bench) -> Iterator[Finding]:
+        few, many = sizes = _sizes(bench, 1000)
+        short, long = _at_each(bench, sizes, "cpu", case, rounds=3)
+        ours = f"CPU to stream {what} of {many:,} items", SECONDS, long * many
+        yield Comparison(*ours, f"{few:,}", short * few, at_most(12))
+
+    return row
+
+
+streaming = _streamed("features.streamed_items", "an `Iterator`")
+streamed_list = _streamed("features.streamed_list", "the events of a list")
+
+
+def records(bench: Bench) -> Iterator[Finding]:
+    def case(size: int) -> Case:
+        return Case(ENDTURN, "features.records", 3, {"size": size}, requests=3)
+
+    sizes = _sizes(bench, 1000)
+    cpu = _at_each(bench, sizes, "cpu", case, rounds=3)
+    yield Growth("CPU a call, by models with enum fields in the argument", sizes, MILLISECONDS, cpu)
 
 
 def thread_append(bench: Bench) -> Iterator[Finding]:
@@ -95,4 +110,7 @@ def long_thread(bench: Bench) -> Iterator[Finding]:
     def case(library: Library, turns: int) -> Case:
         return Case(library, "calls.with_history", bench.size(5), {"turns": turns}, bench.size(5))
 
-    yield _beside_an_agent(bench, "turns in the thread", 100, case)
+    growth = _beside_an_agent(bench, "turns in the thread", 100, case)
+    ours = f"CPU a call in a thread of {growth.sizes[1]:,} turns", MILLISECONDS, growth.ours[1]
+    yield Comparison(*ours, "a reused Agent", growth.pydantic_ai[1], at_most(0.15))
+    yield growth

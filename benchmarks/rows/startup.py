@@ -52,6 +52,8 @@ def first_call(bench: Bench) -> Iterator[Finding]:
     for library in (ENDTURN, PYDANTIC_AI):
         cases |= {(library, size): _first_call(library, f"fields:{size}") for size in sizes}
     wall = {key: figures["wall"] for key, figures in bench.measure(cases, rounds=3).items()}
+    first = "Import and first call", SECONDS, wall[ENDTURN, "W2"]
+    yield Comparison(*first, "pydantic-ai", wall[PYDANTIC_AI, "W2"], at_most(1.1), at_most(0.9))
     yield Column("Import and first call, W2", SECONDS, {each: wall[each, "W2"] for each in LIBRARIES}, True)
     ours, theirs = (tuple(wall[library, size] for size in sizes) for library in (ENDTURN, PYDANTIC_AI))
     yield Growth("Import and first call, by fields in the result", sizes, SECONDS, ours, theirs)
