@@ -14,12 +14,13 @@ import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, Generic, Protocol, TypeVar
 
 T = TypeVar("T")
 
 _SECONDS_TO_UNWIND = 5
+_SECONDS_BETWEEN_SIGNAL_CHECKS = 0.1
 
 
 class Offload(Protocol):
@@ -54,10 +55,6 @@ def at_fork(
     """Register calls around each fork, on the platforms that fork. They stay for the life of the process."""
     if sys.platform != "win32":
         os.register_at_fork(before=before, after_in_parent=in_parent, after_in_child=in_child)
-
-
-def after_fork(reset: Callable[[], object]) -> None:
-    at_fork(in_child=reset)
 
 
 _process = object()
@@ -130,8 +127,9 @@ def _loop_at(depth: int) -> asyncio.AbstractEventLoop:
 
     with process.lock:
         if depth not in process.loops:
-            loop = process.loops[depth] = asyncio.new_event_loop()
+            loop = asyncio.new_event_loop()
             threading.Thread(target=serve, args=(loop,), name="endturn-loop", daemon=True).start()
+            process.loops[depth] = loop  # only now, or a Ctrl-C could leave a loop that nothing runs
         return process.loops[depth]
 
 
@@ -152,28 +150,49 @@ def in_thread(job: Callable[[], T], /) -> Awaitable[T]:
     return asyncio.wrap_future(worker_threads().submit(contextvars.copy_context().run, job))
 
 
+def take(queue: SimpleQueue[T]) -> T:
+    """The next item, in a wait that Ctrl-C ends. On Windows it cannot end a wait that has no timeout."""
+    while True:
+        try:
+            return queue.get(timeout=_SECONDS_BETWEEN_SIGNAL_CHECKS)
+        except Empty:
+            continue
+
+
 class Background(Generic[T]):
-    """A coroutine that sync code has started on a background loop."""
+    """A coroutine that sync code runs on a background loop.
+
+    Call `start` inside the `try` that calls `cancel`, so that no Ctrl-C can come between the two.
+    """
 
     def __init__(self, coroutine: Coroutine[Any, Any, T], on_done: Callable[[], object]) -> None:
+        self._coroutine = coroutine
+        self._on_done = on_done
+        self._task: asyncio.Task[T] | None = None
         # A caller on a background loop blocks that loop while it waits, so its coroutine needs another.
         blocked = _threads.get().depth_of_thread.get(threading.get_ident())
-        depth = _depth.get() if blocked is None else blocked + 1
-        self._loop = _loop_at(depth)
-        self._loop.call_soon_threadsafe(self._start, coroutine, depth, on_done)
+        self._depth = _depth.get() if blocked is None else blocked + 1
+        self._loop = _loop_at(self._depth)
 
-    def _start(self, coroutine: Coroutine[Any, Any, T], depth: int, on_done: Callable[[], object]) -> None:
-        _depth.set(depth)
-        self._task = self._loop.create_task(coroutine)
-        self._task.add_done_callback(lambda _: on_done())
+    def start(self) -> None:
+        self._loop.call_soon_threadsafe(self._create_task)
+
+    def _create_task(self) -> None:
+        _depth.set(self._depth)
+        self._task = self._loop.create_task(self._coroutine)
+        self._task.add_done_callback(lambda _: self._on_done())
 
     def result(self) -> T:
+        assert self._task is not None
         return self._task.result()
 
     def cancel(self) -> None:
         """Cancel the coroutine, and give it time to leave its tasks in order."""
 
         async def cancel() -> None:
+            if self._task is None:
+                self._coroutine.close()
+                return
             self._task.cancel()
             await asyncio.gather(self._task, return_exceptions=True)
 
@@ -215,7 +234,8 @@ class Caller:
     def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
         running = Background(coroutine, lambda: self._jobs.put(None))
         try:
-            while work := self._jobs.get():
+            running.start()
+            while work := take(self._jobs):
                 work()
         except BaseException:
             running.cancel()

@@ -14,7 +14,7 @@ from endturn.engine.scheduler import Scheduler
 from endturn.engine.turn.items import ItemStream
 from endturn.events import Event
 from endturn.options import validate_options
-from endturn.sync import Background, Caller
+from endturn.sync import Background, Caller, take
 from endturn.tasks.graph import as_task_list, unfinished
 from endturn.tasks.task import Task
 
@@ -92,7 +92,8 @@ def _consume(produce: Producer) -> Generator[Any, None, None]:
     queue: SimpleQueue[Any] = SimpleQueue()
     running = Background(produce(queue.put), lambda: queue.put(_END))
     try:
-        while (item := queue.get()) is not _END:
+        running.start()
+        while (item := take(queue)) is not _END:
             yield item
     except BaseException:
         running.cancel()

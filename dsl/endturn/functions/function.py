@@ -185,9 +185,7 @@ class _TaskMaker:
     def __init__(self, function: TaskFunction, copying: bool) -> None:
         self._function, self._copying = function, copying
         self._around = scope.current_scope()
-        self.settings = self._around.settings
-        for layer in function.layers:
-            self.settings = self.settings.merged(layer)
+        self.settings = self._around.settings_with(*function.layers)
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         definition = self._function.definition

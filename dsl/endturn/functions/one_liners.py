@@ -118,7 +118,7 @@ def plan_async(
     from endturn.engine.planning import planner, tasks_of
 
     around = scope.current_scope()
-    settings = around.settings.merged(validate_options(options))
+    settings = around.settings_with(validate_options(options))
     planning = planner(instructions, settings, dict(context or {}))
 
     async def planned() -> list[Task[str]]:
