@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from benchmarks.environments import Library
 
-_COMPARISONS = {"≤": operator.le, "<": operator.lt, "≥": operator.ge, ">": operator.gt}
+_COMPARISONS = {"≤": operator.le, "<": operator.lt, "≥": operator.ge}
 
 
 class Bound(NamedTuple):
@@ -26,7 +26,7 @@ def at_least(ratio: float) -> Bound:
     return Bound("≥", ratio)
 
 
-LESS, MORE = Bound("<", 1), Bound(">", 1)
+LESS = Bound("<", 1)
 
 
 class Unit(NamedTuple):

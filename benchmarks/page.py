@@ -43,8 +43,7 @@ def page(findings: Sequence[Finding], bench: Bench) -> str:
     failures = "".join(f"- {failure}.\n" for failure in bench.failures)
     return Template(Path(__file__).with_suffix(".md").read_text(encoding="utf-8")).substitute(
         date=datetime.date.today(),
-        tally=tables.tally(findings),
-        targets=tables.targets(findings),
+        comparisons=tables.comparisons(findings),
         peers=tables.peers(findings),
         growth=tables.growth(findings),
         failures=f"\nThese gave no result:\n\n{failures}" if failures else "",

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from benchmarks.environments import FLOORS, LIBRARIES
+from benchmarks.environments import ENDTURN, FLOORS, LIBRARIES
 from benchmarks.findings import Bound, Column, Comparison, Finding, Growth, Unit
 
 NOT_RUN = "not run"
@@ -36,20 +36,28 @@ def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(lines) if len(lines) > 2 else ""
 
 
+def _cells(row: Comparison) -> list[str]:
+    against = f"{row.against}: {_amount(row.theirs, row.unit)}"
+    return [row.measure, _amount(row.ours, row.unit), against, _times(row.ratio)]
+
+
 def targets(findings: Sequence[Finding]) -> str:
+    """For the command's output. A Must is a bound that we hold to, and an Aim one that we tune toward."""
     rows = (
-        [
-            row.measure,
-            _amount(row.ours, row.unit),
-            f"{row.against}: {_amount(row.theirs, row.unit)}",
-            _times(row.ratio),
-            _verdict(row.must, row.ratio),
-            _verdict(row.aim, row.ratio),
-        ]
+        [*_cells(row), _verdict(row.must, row.ratio), _verdict(row.aim, row.ratio)]
         for row in findings
         if isinstance(row, Comparison)
     )
     return _table(["Measure", "endturn", "Against", "Ratio", "Must", "Aim"], rows)
+
+
+def comparisons(findings: Sequence[Finding]) -> str:
+    """For the page: those whose figure is in neither of the other tables."""
+    shown = [row.values[ENDTURN] for row in findings if isinstance(row, Column)]
+    shown += [row.ours[1] for row in findings if isinstance(row, Growth)]
+    measured = {value for value in shown if not math.isnan(value)}
+    rows = (_cells(row) for row in findings if isinstance(row, Comparison) and row.ours not in measured)
+    return _table(["Measure", "endturn", "Against", "Ratio"], rows)
 
 
 def tally(findings: Sequence[Finding]) -> str:

@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum, IntEnum
 from functools import cache
 from typing import Any, Literal
 
@@ -23,6 +24,22 @@ class Invoice(BaseModel):
     items: list[LineItem]
     total: float
     due: datetime.date | None = None
+
+
+class Priority(IntEnum):
+    LOW = 1
+    URGENT = 2
+
+
+class Status(Enum):
+    OPEN = "open"
+    WAITING = "waiting"
+
+
+class Ticket(BaseModel):
+    text: str
+    priority: Priority
+    status: Status
 
 
 @dataclass(frozen=True, eq=False)

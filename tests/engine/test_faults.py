@@ -11,6 +11,7 @@ from endturn import (
     MapError,
     OutputTruncated,
     TaskFailed,
+    budget,
     run_tasks,
     task,
     using,
@@ -74,6 +75,8 @@ LASTING = {
     "drop": TaskFailed,
     "429": TaskFailed,
     "500": TaskFailed,
+    "529": TaskFailed,
+    "cut": TaskFailed,
     "slow": LimitExceeded,
 }
 
@@ -86,10 +89,28 @@ def interface(request, server, monkeypatch):
     assert not run_sync(other_tasks())
 
 
-@pytest.mark.parametrize("fault", ["invalid", "text", "drop", "429", "500"])
+@pytest.mark.parametrize("fault", ["invalid", "text", "drop", "cut", "429", "500", "529"])
 def test_a_passing_fault_ends_in_the_right_value(server, interface, fault):
     server.reset(script=[fault], retry_after=0.01)
     assert interface() == [1, 1, 1]
+
+
+def test_missing_usage_costs_no_value(server, interface):
+    server.reset(default="no-usage")
+    with budget(requests=100) as spent:
+        assert interface() == [1, 1, 1]
+    assert spent.usage.cost is None
+
+
+def test_a_long_retry_after_is_waited_out_by_rows_but_not_by_a_lone_call(server, interface, monkeypatch):
+    monkeypatch.setattr("endturn.models.transports.retry._LONGEST_WAIT", 0.05)
+    server.reset(script=["429"], retry_after=0.1)
+    if interface in (INTERFACES["map"], INTERFACES["packed"], INTERFACES["graph"]):
+        assert interface() == [1, 1, 1]
+    else:
+        with pytest.raises(TaskFailed, match="429"):
+            interface()
+        assert server.stats.requests == 1
 
 
 @pytest.mark.parametrize(("fault", "error"), LASTING.items())

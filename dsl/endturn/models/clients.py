@@ -34,7 +34,7 @@ def connect(name: str, clients: LoopClients) -> Model:
     http = HttpTransport() if name.partition(":")[0] in _TAKE_OUR_CLIENT else None
     model = _infer_model(name, http)
     info = model_info(model)
-    info.home = None
+    info.affinity = None
     if http:
         clients.closers.append(http.aclose)
     if info.sdk_retries and model.provider:

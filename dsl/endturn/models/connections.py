@@ -129,7 +129,7 @@ class LoopAffinity:
                 "Create it in the child process, or give the model by name."
             )
         here = asyncio.get_running_loop()
-        home = here if self._loop is here else await self._choose_loop(here)
+        own_loop = here if self._loop is here else await self._choose_loop(here)
         started = False
 
         async def on_own_loop() -> T:
@@ -144,16 +144,16 @@ class LoopAffinity:
                 # The connection or the client belonged to a loop that has ended. The next try gets another.
                 raise ModelConnectionError(model.model_name, _LOOP_ENDED) from error
 
-        if home is here:
+        if own_loop is here:
             return await on_own_loop()
-        if is_background(home):
-            return await on_loop(home, on_own_loop())
+        if is_background(own_loop):
+            return await on_loop(own_loop, on_own_loop())
 
         self._shared = True
         deadline = time.monotonic() + _SECONDS_TO_ANSWER
-        answer = on_loop(home, on_own_loop())
+        answer = on_loop(own_loop, on_own_loop())
         try:
-            while not answer.done() and home.is_running():
+            while not answer.done() and own_loop.is_running():
                 if not started and time.monotonic() > deadline:
                     raise SetupError(
                         "This Model instance belongs to an event loop that is blocked, as by a sync call "

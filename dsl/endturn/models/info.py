@@ -1,11 +1,11 @@
-"""What the engine must know about a model, found out once."""
+"""What the transports must know about a model, found out once."""
 
 from __future__ import annotations
 
 import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model
@@ -19,18 +19,13 @@ from endturn.usage import price_of
 if TYPE_CHECKING:
     from endturn.models.compiled.sender import CompiledSender
 
-Mode = Literal["tool", "native", "prompted"]
-
 
 @dataclass
 class ModelInfo:
     """The facts about one `Model` instance."""
 
-    by_name: bool
-    """It picks among the names of labels, and cannot use indices."""
-    mode: Mode
     streams: bool
-    home: LoopAffinity | None
+    affinity: LoopAffinity | None
     """Set if it has connections that callers on several loops might share."""
     sdk_retries: int | None
     """The retries that its SDK would make out of sight of budgets and of other rows."""
@@ -38,6 +33,7 @@ class ModelInfo:
     falls_back: bool
     """Whether it is a `FallbackModel`, or wraps one."""
     is_remote: bool
+    """Whether it is behind a provider's SDK, unlike the embedded model or a fake."""
     priced: bool | None = None
     compiled: CompiledSender | None = None
     """Set for a Chat Completions model that was given by name."""
@@ -83,21 +79,16 @@ def _falls_back(model: Model) -> bool:
 
 def _examine(model: Model) -> ModelInfo:
     models = list(serving_models(model))
-    mode: Mode = "tool"
-    if not all(m.profile.get("supports_tools", True) for m in models):
-        mode = "native" if all(m.profile.get("supports_json_schema_output") for m in models) else "prompted"
-    providers = [provider for m in models if (provider := getattr(m, "provider", None))]
-    sdk_retries = (
-        getattr(providers[0].client, "max_retries", None) if len(models) == len(providers) == 1 else None
-    )
+    providers = [each.provider for each in models if each.provider]
+    sdk_retries = None
+    if len(models) == len(providers) == 1:
+        sdk_retries = getattr(providers[0].client, "max_retries", None)
     return ModelInfo(
-        by_name=any(m.system == "local" or not m.profile.get("supports_text_output", True) for m in models),
-        mode=mode,
         streams=all(
             type(m).request_stream is not Model.request_stream and getattr(m, "stream_function", True)
             for m in models
         ),
-        home=LoopAffinity() if providers else None,
+        affinity=LoopAffinity() if providers else None,
         sdk_retries=sdk_retries if isinstance(sdk_retries, int) else None,
         endpoint=endpoint_of(models[0]),
         falls_back=_falls_back(model),

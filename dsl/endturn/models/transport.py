@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from types import SimpleNamespace
-from typing import Any
 
 from pydantic_ai.messages import ModelResponse
 
-from endturn.budgets import Budget
-from endturn.models.rate_limit import Throttle
 from endturn.models.request import Request, Transport
 from endturn.models.transports.accounting import AccountingTransport
 from endturn.models.transports.affinity import AffinityTransport
 from endturn.models.transports.background import BackgroundTransport
+from endturn.models.transports.base import WrapperTransport
 from endturn.models.transports.compiled import CompiledTransport
 from endturn.models.transports.deadline import DeadlineTransport
 from endturn.models.transports.fallback import FallbackTransport
@@ -27,15 +23,16 @@ from endturn.models.transports.provider import ProviderTransport
 from endturn.models.transports.rate_limit import RateLimitTransport
 from endturn.models.transports.retry import RetryTransport
 from endturn.models.transports.strict_mode import StrictModeTransport
-from endturn.usage import Usage
 
 # A request passes these from first to last, and then reaches the provider.
-_WRAPPERS = (
+_WHETHER_AND_WHEN = (
     FallbackTransport,
     RetryTransport,
     PaceTransport,
     RateLimitTransport,
     AccountingTransport,
+)
+_HOW = (
     MalformedReplyTransport,
     MaskingTransport,
     DeadlineTransport,
@@ -48,33 +45,21 @@ _WRAPPERS = (
 )
 
 
-def nest(innermost: Transport) -> Transport:
-    """`innermost` inside all the wrappers."""
-    transport = innermost
-    for wrapper in reversed(_WRAPPERS):
+def _nested(wrappers: Sequence[type[WrapperTransport]], transport: Transport) -> Transport:
+    for wrapper in reversed(wrappers):
         transport = wrapper(transport)
     return transport
 
 
-_transport = nest(ProviderTransport())
+_whole = _nested((*_WHETHER_AND_WHEN, *_HOW), ProviderTransport(is_traced=True))
+_onward = _nested((FallbackTransport, *_HOW), ProviderTransport(is_traced=False))
 
 
 async def send(request: Request) -> ModelResponse:
     """Get a model's reply. It raises pydantic-ai's errors, which `errors.provider_errors` makes ours."""
-    return await _transport.send(request)
+    return await _whole.send(request)
 
 
-@dataclass
-class Line:
-    """The old engine's way to `send`."""
-
-    budgets: Sequence[Budget]
-    throttle: Throttle | None
-    usages: Sequence[Usage]
-
-    async def send(
-        self, model: Any, messages: Any, settings: Any, parameters: Any, listener: Any = None
-    ) -> ModelResponse:
-        listener = listener and SimpleNamespace(on_event=listener.hear, start_over=listener.start_over)
-        request = Request(model, messages, settings, parameters, listener, self.usages, self.budgets)
-        return await send(request._replace(slots=self.throttle))
+async def pass_on(request: Request) -> ModelResponse:
+    """For a model that stands in for another: send a request that was already paced, counted and traced."""
+    return await _onward.send(request)

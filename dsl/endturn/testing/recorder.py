@@ -5,13 +5,10 @@ from __future__ import annotations
 import asyncio
 import threading
 import time
-from collections.abc import Coroutine
 from functools import partial
 from pathlib import Path
-from typing import Any
 from uuid import uuid4
 
-from pydantic_ai import direct
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model
 
@@ -19,6 +16,7 @@ from endturn.models.info import model_info
 from endturn.models.output_mode import Mode, mode_of, refused_modes
 from endturn.models.overrides import Resolve
 from endturn.models.request import Request
+from endturn.models.transport import pass_on
 from endturn.options import ModelChoice
 from endturn.testing.credentials import without_environment_secrets
 from endturn.testing.problems import Problems
@@ -55,25 +53,11 @@ class Recorder:
         model_info(stand_in).sdk_retries = model_info(real).sdk_retries
         return stand_in
 
-    async def _ask(
-        self,
-        real: Model,
-        name: str,
-        sent: Request,
-    ) -> ModelResponse:
-        def send() -> Coroutine[Any, Any, ModelResponse]:
-            return direct.model_request(
-                real,
-                sent.messages,
-                model_settings=sent.settings,
-                model_request_parameters=sent.parameters,
-                instrument=False,
-            )
-
+    async def _ask(self, real: Model, name: str, sent: Request) -> ModelResponse:
         exchange = self._place_for(Exchange(describe_request(name, sent)))
-        home, started = model_info(real).home, time.monotonic()
+        started = time.monotonic()
         try:
-            response = await (home.run(real, send) if home else send())
+            response = await pass_on(sent._replace(model=real))
         except asyncio.CancelledError:
             exchange.cancelled_after = round(time.monotonic() - started, 1)
             raise

@@ -17,7 +17,7 @@ class AffinityTransport(WrapperTransport):
     """Moves a request to its model's loop, and the events of the reply back."""
 
     async def send(self, request: Request) -> ModelResponse:
-        affinity = model_info(request.model).home
+        affinity = model_info(request.model).affinity
         if affinity is None:
             return await self.inner.send(request)
         if request.listener:

@@ -20,50 +20,54 @@ from endturn.models.transports.base import setting
 class ProviderTransport:
     """The innermost transport. It makes exactly one request, streamed if there is a listener."""
 
+    def __init__(self, is_traced: bool) -> None:
+        self._is_traced = is_traced
+
     async def send(self, request: Request) -> ModelResponse:
         try:
             if request.listener and model_info(request.model).streams:
-                return await _streamed(request, request.listener)
-            return await _whole(request)
+                return await self._streamed(request, request.listener)
+            return await self._whole(request)
         except ModelConnectionError as error:
             if (ours := _our_cause(error)) is None:
                 raise
         raise ours
 
+    async def _whole(self, request: Request) -> ModelResponse:
+        response = await direct.model_request(
+            request.model,
+            request.messages,
+            model_settings=_settings(request),
+            model_request_parameters=request.parameters,
+            instrument=self._is_traced and model_instrumentation(),
+        )
+        if request.listener:
+            for index, part in enumerate(response.parts):
+                await request.listener.on_event(PartStartEvent(index=index, part=part))
+        return response
 
-async def _whole(request: Request) -> ModelResponse:
-    response = await direct.model_request(
-        request.model,
-        request.messages,
-        model_settings=_settings(request),
-        model_request_parameters=request.parameters,
-        instrument=model_instrumentation(),
-    )
-    if request.listener:
-        for index, part in enumerate(response.parts):
-            await request.listener.on_event(PartStartEvent(index=index, part=part))
-    return response
-
-
-async def _streamed(request: Request, listener: Listener) -> ModelResponse:
-    settings = _settings(request)
-    if request.model.system == "anthropic" and setting(request, "anthropic_eager_input_streaming") is None:
-        # Or Claude holds back each argument of a call until it is whole.
-        settings = cast(ModelSettings, {**(settings or {}), "anthropic_eager_input_streaming": True})
-    size = 0
-    async with direct.model_request_stream(
-        request.model,
-        request.messages,
-        model_settings=settings,
-        model_request_parameters=request.parameters,
-        instrument=model_instrumentation(),
-    ) as stream:
-        async for event in stream:
-            size += _characters(event)
-            if size > MAX_CHARACTERS:
-                raise LimitExceeded(f"the reply is longer than {MAX_CHARACTERS:,} characters")
-            await listener.on_event(event)
-        return stream.get()
+    async def _streamed(self, request: Request, listener: Listener) -> ModelResponse:
+        settings = _settings(request)
+        if (
+            request.model.system == "anthropic"
+            and setting(request, "anthropic_eager_input_streaming") is None
+        ):
+            # Or Claude holds back each argument of a call until it is whole.
+            settings = cast(ModelSettings, {**(settings or {}), "anthropic_eager_input_streaming": True})
+        size = 0
+        async with direct.model_request_stream(
+            request.model,
+            request.messages,
+            model_settings=settings,
+            model_request_parameters=request.parameters,
+            instrument=self._is_traced and model_instrumentation(),
+        ) as stream:
+            async for event in stream:
+                size += _characters(event)
+                if size > MAX_CHARACTERS:
+                    raise LimitExceeded(f"the reply is longer than {MAX_CHARACTERS:,} characters")
+                await listener.on_event(event)
+            return stream.get()
 
 
 def _characters(event: ModelResponseStreamEvent) -> int:
