@@ -13,7 +13,7 @@ def test_a_job_is_found_by_each_of_its_keys_until_it_is_forgotten(store):
         assert [await batches.job_of(store, key) for key in "abcd"] == [first, second, second, None]
         assert await batches.handle_of(store, first) == '{"id": "one"}'
 
-        await batches.forget_job(store, first)
+        await batches.forget_rows(store, ["a"])
         assert [await batches.job_of(store, key) for key in "abc"] == [None, second, second]
         assert await batches.handle_of(store, first) is None
 

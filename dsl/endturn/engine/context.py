@@ -25,6 +25,8 @@ from endturn.usage import Usage
 if TYPE_CHECKING:
     from endturn.engine.stages.packing import Packer
     from endturn.engine.turn.items import ItemStream
+    from endturn.models.batch.service import Batches
+    from endturn.models.request import Transport
     from endturn.options import Handler
     from endturn.tasks.learned import Example
     from endturn.tasks.task import Task
@@ -45,6 +47,7 @@ class RunState:
     slots: asyncio.Semaphore | None = None
     """One for each request that may be in flight. A lone call has no bound."""
     packer: Packer | None = None
+    batches: Batches | None = None
     history: tuple[Thread, History] | None = None
     """Set for a map, whose rows all see their thread as it stood at the start."""
     more_to_come: Callable[[], bool] = bool
@@ -67,6 +70,8 @@ class Work:
     transcript: Transcript = field(default_factory=Transcript)
     history: History = field(default_factory=History)
     timeout: asyncio.Timeout | None = None
+    transport: Transport | None = None
+    """Set if its requests do not go the usual way."""
     nested_usage: Usage | None = None
     """Of the calls that its body, tools and validators have made."""
     _prompt: Prompt | None = None

@@ -7,12 +7,18 @@ import contextvars
 from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import TypeVar
 
 from endturn.engine.context import RunState
 from endturn.engine.execution import admit, execute
 from endturn.engine.stages.packing import Packer, may_share
+from endturn.limits import BATCH_API_ROWS
+from endturn.models.batch.service import Batches
+from endturn.sync import in_thread
 from endturn.tasks.spec import TaskSpec
 from endturn.tasks.task import Task
+
+T = TypeVar("T")
 
 # So that a classifier's embedder gets its rows in batches. Requests are still bounded by `concurrency`.
 _PREDICTIONS_A_SLOT = 8
@@ -31,12 +37,14 @@ class Scheduler:
         self._dependents: dict[Task[object], list[Task[object]]] = {}
         self._ready: deque[Task[object]] = deque()
         self._running: set[asyncio.Task[None]] = set()
+        self._threads = asyncio.Semaphore(concurrency)
         self._load = 0.0
         self._closed = False
         self._interruption: BaseException | None = None
         self._awaited: tuple[Task[object] | None, asyncio.Future[None]] | None = None
         run.slots = asyncio.Semaphore(concurrency)
         run.packer = self._packer = Packer(concurrency)
+        run.batches = self._batches = Batches()
         run.more_to_come = lambda: not self.stopped and len(self._blockers) > len(self._running)
 
     @property
@@ -57,6 +65,8 @@ class Scheduler:
         new = [task for task in tasks if task not in self._blockers]
         for task in new:
             admit(task)
+            if task.spec.settings.batch_api:
+                self.run.offload = self._in_few_threads
         for task in new:
             blockers = [earlier for earlier in task.prerequisites if earlier in self._blockers]
             self._blockers[task] = len(blockers)
@@ -65,6 +75,11 @@ class Scheduler:
             if not blockers:
                 self._ready.append(task)
         self._start_ready()
+
+    async def _in_few_threads(self, job: Callable[[], T], /) -> T:
+        """Under `batch_api` thousands of rows run at once, but their sync bodies and validators must not."""
+        async with self._threads:
+            return await in_thread(job)
 
     def _start_ready(self) -> None:
         while self._ready and not self.stopped:
@@ -81,12 +96,14 @@ class Scheduler:
     def _weight_and_capacity(self, spec: TaskSpec) -> tuple[float, int]:
         """How much of one place a task takes, and how many places there are."""
         settings = spec.settings
+        has_body = spec.call is not None and spec.call.definition.has_body
         if settings.runner:
             return self._concurrency / settings.runner.window, self._concurrency
+        if settings.batch_api:
+            return self._concurrency / BATCH_API_ROWS, self._concurrency
         if may_share(spec):
             # One pack more than can be sent, so that the next is full when a request ends.
             return 1 / settings.batch_size, self._concurrency + 1
-        has_body = spec.call is not None and spec.call.definition.has_body
         if spec.learned.predictor and not (has_body or settings.timeout):
             return 1 / _PREDICTIONS_A_SLOT, self._concurrency
         return 1, self._concurrency
@@ -126,3 +143,4 @@ class Scheduler:
             running.cancel()
         await self._packer.close()
         await asyncio.gather(*self._running, return_exceptions=True)
+        await self._batches.close()

@@ -6,6 +6,8 @@ import asyncio
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from pydantic_ai.messages import PartStartEvent
+
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelMessage, ModelResponse, ModelResponseStreamEvent
     from pydantic_ai.models import Model, ModelRequestParameters
@@ -44,6 +46,12 @@ class Request(NamedTuple):
     """The task's own `timeout`, which a pause that all requests share must not use up."""
     prefix_is_reused: bool = False
     """Whether later requests start alike, as in a map, a thread or a tool round."""
+
+    async def tell_whole_reply(self, response: ModelResponse) -> None:
+        """Give the listener a reply that did not come in a stream."""
+        if self.listener:
+            for index, part in enumerate(response.parts):
+                await self.listener.on_event(PartStartEvent(index=index, part=part))
 
 
 class Transport(Protocol):

@@ -122,7 +122,7 @@ class Task(Generic[T_co]):
         spec = TaskSpec(
             instructions,
             compile_result(result_type),
-            around.settings.merged(validate_options(options)),
+            around.settings_with(validate_options(options), has_parent=parent is not ...),
             Inputs(context or {}),
             name,
             result_validator=result_validator,

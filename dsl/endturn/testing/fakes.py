@@ -24,6 +24,8 @@ from endturn.values.signatures import signature_of
 from endturn.values.walk import copy_of_result
 
 if TYPE_CHECKING:
+    from endturn.results.quote import Quote
+    from endturn.results.scored import Scored
     from endturn_typing import AnyTaskFunction
 
 T = TypeVar("T")
@@ -72,6 +74,18 @@ class FakeTasks:
         function: AnyTaskFunction[..., Iterator[T] | AsyncIterator[T]],
         value: Iterable[T] | Callable[..., Iterable[T]],
         /,
+    ) -> None: ...
+    @overload
+    def returns(
+        self, function: AnyTaskFunction[..., Scored[T] | None], value: T | Callable[..., T], /
+    ) -> None: ...
+    @overload
+    def returns(
+        self, function: AnyTaskFunction[..., Quote | None], value: str | Callable[..., str], /
+    ) -> None: ...
+    @overload
+    def returns(
+        self, function: AnyTaskFunction[..., list[Quote]], value: list[str] | Callable[..., list[str]], /
     ) -> None: ...
     @overload
     def returns(self, function: AnyTaskFunction[..., T], value: T | Callable[..., T], /) -> None: ...

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from endturn.engine.context import Proceed, Work
-from endturn.engine.stages import body, cache, classifier, fake, packing, remote, votes
+from endturn.engine.stages import batch, body, cache, classifier, fake, packing, remote, votes
 from endturn.engine.turn.loop import take_turns
 from endturn.tasks.outcome import Outcome
 
@@ -15,6 +15,7 @@ _STAGES: tuple[Callable[[Proceed, Work], Awaitable[Outcome]], ...] = (
     remote.stage,
     body.stage,
     classifier.stage,
+    batch.stage,
     cache.stage,
     votes.stage,
     packing.stage,

@@ -60,7 +60,7 @@ class Requester:
             listener = StreamAdapter(self.work.emit, self.config.output_tools, self.items)
             request = request._replace(listener=listener)
         with provider_errors(request.model.model_name):
-            response = await transport.send(request)
+            response = await (self.work.transport or transport).send(request)
         try:
             require_finished(response)
         except TaskFailed as failure:

@@ -1,0 +1,1 @@
+"""Sending requests through a provider's batch service."""
