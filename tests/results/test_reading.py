@@ -387,7 +387,6 @@ def cents():
     return Annotated[int, Field(le=50), AfterValidator(to_cents)], seen
 
 
-@pytest.mark.xfail(reason="the engine does not use it yet")
 def test_a_result_validators_return_is_not_converted_again(cents):
     annotation, seen = cents
     assert ask(list[annotation], "[2, 1]", result_validator=sorted) == [100, 200]
@@ -400,7 +399,6 @@ def test_a_repaired_reply_is_validated_once(cents):
     assert seen == [2]
 
 
-@pytest.mark.xfail(reason="the engine does not use it yet")
 def test_an_iterators_items_are_validated_once(cents):
     annotation, seen = cents
 

@@ -11,7 +11,7 @@ from pydantic_core import SchemaValidator, core_schema
 
 from endturn.results import core_schemas
 from endturn.results.core_schemas import CLASSES, RECORDS, Node
-from endturn.results.quote import QUOTE_MARK
+from endturn.results.quote import holds_quotes
 
 _CONSTRAINTS = (
     *("le", "lt", "ge", "gt", "multiple_of", "max_digits", "decimal_places"),
@@ -84,7 +84,7 @@ class _Checker:
         quoting = {
             name: core_schema.typed_dict_field(self.rewrite(schema))  # type: ignore[arg-type]
             for name, schema in _fields(node).items()
-            if self._holds_quotes(schema)
+            if holds_quotes(schema, self._defined)
         }
         if not quoting:
             return instance
@@ -100,11 +100,6 @@ class _Checker:
         fields = core_schema.typed_dict_schema(quoting, total=False)
         return core_schema.chain_schema(
             [instance, core_schema.no_info_wrap_validator_function(with_offsets, fields)]
-        )
-
-    def _holds_quotes(self, node: Node) -> bool:
-        return any(
-            core_schemas.mark(each, QUOTE_MARK) for each in core_schemas.descendants(node, self._defined)
         )
 
 

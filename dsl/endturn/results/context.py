@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from enum import Enum
@@ -67,9 +66,8 @@ class Validation(NamedTuple):
     context: CallContext | None
     is_given: bool
     """Whether Python code gave the value, and not a model. Its labels are then certain."""
-    scored_paths: Mapping[str | None, Sequence[str]]
-    """The paths of the `Scored` fields, by field name, in the order of validation."""
-    scored_so_far: Counter[str | None]
+    scored_paths: Mapping[str | None, list[str]]
+    """The paths of the `Scored` fields that are still to be validated, by field name."""
 
 
 current_validation: ContextVar[Validation | None] = ContextVar("current_validation", default=None)

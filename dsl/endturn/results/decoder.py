@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -17,6 +17,7 @@ from endturn.results.context import CallContext
 from endturn.results.core_schemas import MAPPINGS, RECORDS, TIMES, Node
 from endturn.results.findings import Findings, Problem, Read, as_error
 from endturn.results.json_text import Number, number_text
+from endturn.results.quote import QUOTE_MARK, holds_quotes
 from endturn.results.readers import MERGED_KEYS, ReaderCompiler, takes_raw_input
 from endturn.results.record_reader import extra_behaviour
 
@@ -25,13 +26,16 @@ class Decoder:
     """Validates raw answers against one type. Each of the user's validators runs once."""
 
     def __init__(self, adapter: TypeAdapter[Any]) -> None:
-        root = adapter.core_schema
+        root: Node = adapter.core_schema
+        defined = core_schemas.definitions(root)
         self._compiler = ReaderCompiler(root)
         self._read = self._compiler.compile(root, {})
         self._validate_json = adapter.validator.validate_json
-        nodes = core_schemas.descendants(root, core_schemas.definitions(root))
+        nodes = core_schemas.descendants(root, defined)
         self._has_unions = any(node["type"] == "union" for node in nodes)
-        self._needs_guards = False
+        self._needs_guards = self._has_unions and holds_quotes(root, defined)
+        if self._needs_guards:
+            root = _with_quotes_by_member(root, None, defined)
         guarded: Any = self._guarded(root, {})
         if self._needs_guards:
             # Otherwise pydantic would use each class's own validator, and not the schema given here.
@@ -81,6 +85,21 @@ class Decoder:
             new["extra_behavior"] = "forbid"
             self._needs_guards = True
         return new
+
+
+def _with_quotes_by_member(node: Node, member: object, defined: Mapping[str, Node]) -> Node:
+    """pydantic tries an answer as each member of a union, so each must count occurrences for itself."""
+    if member is not None and core_schemas.mark(node, QUOTE_MARK):
+        function = partial(node["function"]["function"], member=member)
+        return {**node, "function": {**node["function"], "function": function}}
+    if member is not None and node.get("schema_ref") in defined and holds_quotes(node, defined):
+        others = dict(defined)
+        target = {key: value for key, value in others.pop(node["schema_ref"]).items() if key != "ref"}
+        return _with_quotes_by_member(target, member, others)
+    is_union = node["type"] == "union"
+    return core_schemas.rewritten(
+        node, lambda child: _with_quotes_by_member(child, object() if is_union else member, defined)
+    )
 
 
 def _never_from_a_number(time: Any) -> Node:

@@ -21,7 +21,7 @@ class Problem(NamedTuple):
 class Findings:
     """The notes of one reading. Each branch of a union gets its own, so that they can be compared."""
 
-    __slots__ = ("in_union", "misfits", "overruled", "problems", "union_readings", "unknown_keys")
+    __slots__ = ("in_union", "misfits", "overruled", "problems", "scored", "union_readings", "unknown_keys")
 
     def __init__(self, outer: Findings | None = None) -> None:
         self.problems: list[Problem] = []
@@ -30,6 +30,8 @@ class Findings:
         self.unknown_keys = 0
         self.overruled: list[Problem] = outer.overruled if outer else []
         """The problems that members of a union have with a value that goes to another member."""
+        self.scored: list[Path] = outer.scored if outer else []
+        """Where the answer gives a `Scored`."""
         self.in_union = outer is not None
         self.union_readings: dict[object, tuple[object, Findings, object]] = (
             outer.union_readings if outer else {}

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Self
 
+from endturn.results import core_schemas
 from endturn.results.context import current_validation
+from endturn.results.core_schemas import Node
 
 if TYPE_CHECKING:
     from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
@@ -42,18 +45,16 @@ class Quote(str):
     def __get_pydantic_core_schema__(cls, source: object, handler: GetCoreSchemaHandler) -> CoreSchema:
         from pydantic_core import core_schema
 
-        field = object()  # each field counts its own occurrences of a text
-
-        def validate(given: object) -> Quote:
+        def validate(given: object, info: core_schema.ValidationInfo, member: object = None) -> Quote:
             if not isinstance(given, str):
                 raise ValueError("Input should be a string, copied from the text")
             validation = current_validation.get()
             if validation and validation.context is not None:
-                return validation.context.quotes.find(given, field)
+                return validation.context.quotes.find(given, field=(info.field_name, member))
             return given if isinstance(given, Quote) else Quote(given)
 
         text = core_schema.str_schema()
-        return core_schema.no_info_plain_validator_function(
+        return core_schema.with_info_plain_validator_function(
             validate,
             json_schema_input_schema=text,
             serialization=core_schema.simple_ser_schema("str"),
@@ -65,3 +66,8 @@ class Quote(str):
         cls, schema: CoreSchema, handler: GetJsonSchemaHandler
     ) -> JsonSchemaValue:
         return {"type": "string", "format": "quote", "description": "Copied word for word from the text."}
+
+
+def holds_quotes(node: Node, defined: Mapping[str, Node]) -> bool:
+    """Whether a core schema has a `Quote` anywhere in it."""
+    return any(core_schemas.mark(each, QUOTE_MARK) for each in core_schemas.descendants(node, defined))

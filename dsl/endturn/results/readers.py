@@ -14,6 +14,8 @@ from endturn.results import core_schemas
 from endturn.results.core_schemas import MAPPINGS, RECORDS, Node
 from endturn.results.findings import Findings, Path, Read
 from endturn.results.json_text import dump_json, parse_json
+from endturn.results.label_fields import SCORED_MARK
+from endturn.results.quote import QUOTE_MARK
 from endturn.results.record_reader import RecordReader, as_container
 from endturn.results.scalar_readers import SCALAR_READERS, read_any
 
@@ -45,6 +47,10 @@ class ReaderCompiler:
         kind = node["type"]
         config = node.get("config", config)
         inner = partial(self.compile, config=config)
+        if core_schemas.mark(node, SCORED_MARK):
+            return _read_scored
+        if core_schemas.mark(node, QUOTE_MARK):
+            return SCALAR_READERS["str"](node, {})
         if kind in SCALAR_READERS:
             return SCALAR_READERS[kind](node, config)
         if kind in RECORDS:
@@ -91,6 +97,11 @@ class ReaderCompiler:
             readers[reference] = lambda raw, path, findings: readers[reference](raw, path, findings)
             readers[reference] = self.compile(self._defined[reference], config)
         return readers[reference]
+
+
+def _read_scored(raw: object, path: Path, findings: Findings) -> object:
+    findings.scored.append(path)
+    return raw
 
 
 def _without_numbers(node: Node, read: Read) -> Read:

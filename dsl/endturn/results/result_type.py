@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, get_origin
 
@@ -23,7 +23,7 @@ from endturn.results.findings import Findings, as_error
 from endturn.results.json_text import Number
 from endturn.results.label_fields import leaves
 from endturn.results.labels import Labels
-from endturn.results.quote import QUOTE_MARK
+from endturn.results.quote import holds_quotes
 from endturn.results.spelling import fold_key
 from endturn.results.unwrapping import unwrap
 from endturn.text import one_line
@@ -62,14 +62,10 @@ class ResultType:
         nodes = list(core_schemas.descendants(root, core_schemas.definitions(root)))
         classes = {node["cls"] for node in nodes if node["type"] in core_schemas.CLASSES}
         self._built_from = [(cls, _validator_of(cls)) for cls in classes]
-        self.has_quotes = any(core_schemas.mark(node, QUOTE_MARK) for node in nodes)
+        self.has_quotes = holds_quotes(root, core_schemas.definitions(root))
         self._leaves = leaves(root)
         self.is_only_labels = bool(self._leaves) and all(leaf.label_annotation for leaf in self._leaves)
         self.scored_paths = tuple(leaf.path for leaf in self._leaves if leaf.is_scored)
-        self._scored_by_field: dict[str | None, list[str]] = {}
-        for leaf in self._leaves:
-            if leaf.is_scored:
-                self._scored_by_field.setdefault(leaf.name, []).append(leaf.path)
 
     @cached_property
     def label_fields(self) -> Mapping[str, LabelType]:
@@ -142,16 +138,30 @@ class ResultType:
 
     def decode(self, raw: object, by_name: bool = False, context: CallContext | None = None) -> Any:
         """The value of a raw answer, or `ValueError`. `SetupError` if a `Scored` has no figures."""
-        return self._validating(context, False, lambda: self._decoder.decode(raw, context))
+        if not self.has_quotes and not self.scored_paths:
+            return self._decoder.decode(raw, context)
+        with _during(Validation(context, False, self._scored_in(raw))):
+            return self._decoder.decode(raw, context)
+
+    def _scored_in(self, raw: object) -> dict[str | None, list[str]]:
+        """A validator is told only its field's name, which one record type at two places makes ambiguous."""
+        by_name: dict[str | None, list[str]] = {}
+        if self.scored_paths:
+            given = {".".join(map(str, ("result", *path))) for path in self._findings(raw).scored}
+            for leaf in self._leaves:
+                if leaf.path in given:
+                    by_name.setdefault(leaf.name, []).append(leaf.path)
+        return by_name
 
     def coerce(self, given: object, context: CallContext | None = None) -> Any:
         """The value of either a raw answer or a value that Python code gave, or `ValueError`."""
-        if _is_json(given):
-            return self._validating(context, True, lambda: self._decoder.decode(given, context))
-        try:
-            return self.check(given, context)
-        except ValueError:
-            return self._validating(context, True, lambda: self._converted(given, context))
+        if not _is_json(given):
+            with suppress(ValueError):
+                return self.check(given, context)
+        with _during(Validation(context, True, {})):
+            return (
+                self._decoder.decode(given, context) if _is_json(given) else self._converted(given, context)
+            )
 
     def _converted(self, given: object, context: CallContext | None) -> object:
         prepared, findings = self._decoder.read(given)
@@ -168,20 +178,8 @@ class ResultType:
         return self._checked(self._rechecker, value, context)
 
     def _checked(self, checker: SchemaValidator, value: object, context: CallContext | None) -> object:
-        return self._validating(
-            context, True, lambda: checker.validate_python(value, strict=True, context=context)
-        )
-
-    def _validating(
-        self, context: CallContext | None, is_given: bool, validate: Callable[[], object]
-    ) -> object:
-        if not self.has_quotes and not self.scored_paths:
-            return validate()
-        token = current_validation.set(Validation(context, is_given, self._scored_by_field, Counter()))
-        try:
-            return validate()
-        finally:
-            current_validation.reset(token)
+        with _during(Validation(context, True, {})):
+            return checker.validate_python(value, strict=True, context=context)
 
     def to_raw(self, value: object) -> JsonValue:
         """A value as a model would send it, which `decode` reads back unless a validator converts it."""
@@ -213,6 +211,15 @@ class ResultType:
 
     def __str__(self) -> str:
         return type_name(self.annotation)
+
+
+@contextmanager
+def _during(validation: Validation) -> Iterator[None]:
+    token = current_validation.set(validation)
+    try:
+        yield
+    finally:
+        current_validation.reset(token)
 
 
 def _validator_of(cls: type) -> object:

@@ -125,9 +125,10 @@ def scored_schema(source: object, handler: GetCoreSchemaHandler) -> CoreSchema:
             return (
                 _from_data(given, labels) if isinstance(given, dict) else Scored.certain(labels.coerce(given))
             )
-        paths = validation.scored_paths.get(info.field_name) or ["result"]
-        path = paths[validation.scored_so_far[info.field_name] % len(paths)]
-        validation.scored_so_far[info.field_name] += 1
+        paths = validation.scored_paths.get(info.field_name)
+        if not paths:  # a validator has put a label where the model gave none
+            raise _no_figures(info.field_name or "result")
+        path = paths.pop(0)
         context = validation.context
         return _with_figures(labels.decode(given, True, context), labels, path, context)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from array import array
 from bisect import bisect_left, bisect_right
@@ -11,6 +12,7 @@ from itertools import accumulate
 
 _QUOTATION_MARKS = "'\"`´‘’‚‛“”„‟‹›«»′″ʼ＇＂「」『』〝〞〟"
 _HYPHENS = "‐‑"
+_NUMBER_GOES_ON = re.compile(r"(?<=\d)[.,]\d|(?<=\d[.,])\d")
 _ZERO_WIDTH_JOINER = "\u200d"
 _VARIATION_SELECTORS = range(0xFE00, 0xFE10)
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "HALFWIDTH", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR")
@@ -63,7 +65,7 @@ def _is_inside_word(text: str, at: int) -> bool:
     if not 0 < at < len(text):
         return False
     before, after = text[at - 1], text[at]
-    if _ZERO_WIDTH_JOINER in (before, after):
+    if _ZERO_WIDTH_JOINER in (before, after) or _NUMBER_GOES_ON.match(text, at):
         return True
     return (_is_word_character(before) or _is_mark(before)) and _is_word_character(after)
 
