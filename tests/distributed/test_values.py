@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from pydantic import HttpUrl, RootModel, SecretStr
 from pydantic_ai import BinaryContent, ImageUrl
 
+from endturn import Quote, Scored
 from endturn.distributed.wire.codec import CannotTravel, Encoder, as_text, decode
 from tests.distributed import app
 
@@ -64,6 +65,14 @@ def travelled(value):
 def test_a_value_comes_back_the_same(value):
     back = travelled(value)
     assert (type(back), back, repr(back)) == (type(value), value, repr(value))
+
+
+def test_a_quote_travels_with_its_offsets_and_a_scored_label_with_its_figures():
+    scored = Scored(app.Team.SUPPORT, 0.75, {app.Team.SUPPORT: 0.75, None: 0.25})
+    quote, back = travelled([Quote("b", 2, "text"), scored])
+    assert quote == "b"
+    assert vars(quote) == {"start": 2, "argument": "text"}
+    assert back == scored
 
 
 def test_an_aware_time_and_an_array_come_back_equal():

@@ -188,6 +188,7 @@ ACCEPTED = [
     (Json[list[int]], "[1]", [1]),
     (Fraction, "0.12345678901234567891", Fraction("0.12345678901234567891")),
     (int, "9007199254740993.0", 9007199254740993),
+    (int, "9007199254740992.0", 2**53),
     (int, "1e22", 10**22),
     (int, '"12"', 12),
     (int | bool, "true", True),
@@ -353,6 +354,44 @@ def test_what_was_sent_is_refused_if_data_would_be_lost_or_invented(result_type,
     compiled = compile_result(result_type)
     with pytest.raises(ValueError, match=r"result|field"):
         compiled.decode(compiled.unwrap(parse_json(sent)))
+
+
+def reply_gives(result_type, reply, **options):
+    return Task("Do it.", result_type, model=Fake(reply), retries=0, **options).run()
+
+
+@pytest.mark.parametrize("mode", ["tool", "json", "text"])
+@pytest.mark.parametrize(
+    ("result_type", "text", "expected"),
+    [
+        (["spam", "ham"], '"Spam"', "spam"),
+        (date, '```json\n"2024-05-01"\n```', date(2024, 5, 1)),
+        (list[int], "They are: [1, 2]", [1, 2]),
+        (list[int], 'As [1] says, {"result": [2]}.', [2]),
+        (Contact, 'Sure! {"name": "Ann"} Anything else?', ANN),
+        (Decimal, '{"result": 19.90}', Decimal("19.90")),
+    ],
+)
+def test_an_answer_may_come_as_text_in_any_mode(result_type, text, expected, mode):
+    assert repr(reply_gives(result_type, text, output_mode=mode)) == repr(expected)
+
+
+@pytest.mark.parametrize(
+    ("result_type", "reply", "reason"),
+    [
+        (list[int], "I cannot tell, but see [1].", "plain reply"),
+        (str | None, '"I cannot tell."', "plain reply"),
+        (int, '{"result": 1, "result": 2}', "given twice"),
+        (Decimal, [raw(f'{{"result": 12345678901234567.8{n}}}') for n in (1, 2)], "different ways"),
+        # The provider's client has parsed these.
+        (Decimal, raw({"result": 12345678901234567.89}), "as a string"),
+        (int, raw({"result": 9007199254740993.0}), "as a string"),
+        (float, raw({"result": float("nan")}), "finite"),
+    ],
+)
+def test_a_reply_that_may_mean_something_else_goes_back(result_type, reply, reason):
+    with pytest.raises(InvalidResult, match=reason):
+        reply_gives(result_type, reply)
 
 
 def test_a_decimal_is_asked_for_as_a_string():

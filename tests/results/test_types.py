@@ -198,7 +198,7 @@ def test_a_recursive_generic_alias_is_a_result_type():
 
 def test_a_dict_is_not_sent_as_a_strict_schema(server):
     server.reset(default={"value": {"result": {"a": 1}}})
-    assert Task("Count.", dict[str, int]).run() == {"a": 1}
+    assert Task("Count.", dict[str, int], output_mode="tool").run() == {"a": 1}
     function = json.loads(server.records[0]["body"])["tools"][0]["function"]
     assert not function.get("strict")
     assert function["parameters"]["properties"]["result"]["additionalProperties"] == {"type": "integer"}
@@ -216,9 +216,9 @@ def test_a_nested_enum_tells_the_names_that_its_values_hide():
 
     model = answering([1, "DE"])
     assert Task("Go.", tuple[Priority, Country], model=model).run() == (Priority.URGENT, Country.GERMANY)
-    definitions = model.requests[0].tools["MarkTaskSuccessful"].parameters_json_schema["$defs"]
-    assert definitions["Priority"]["description"] == "1=URGENT: Drop everything.\n2=LOW"
-    assert definitions["Country"]["description"] == '"DE"=GERMANY'
+    priority, country = model.requests[0].schema["prefixItems"]
+    assert priority["description"] == "1=URGENT: Drop everything.\n2=LOW"
+    assert country["description"] == '"DE"=GERMANY'
 
 
 def test_a_model_as_a_label_hides_what_it_excludes():

@@ -15,10 +15,13 @@ from endturn.text import one_line
 _FENCE = re.compile(r"```(?:[A-Za-z][\w-]*+[ \t\r]*+\n|json)?(.*?)```", re.DOTALL)
 _OPENING = re.compile(r"""\{\s*+(?:["'}]|\w++\s*+:)|\[\s*+(?:[][{"'\d-]|true|false|null)""")
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[][{}]', re.DOTALL)
+_CITATION = re.compile(r"\[[\d\s,]++\]")
+_SURE_DIGITS = 15
+"""Any decimal number of this many digits survives being a float."""
 
 
 class Number(float):
-    """A JSON number that a float would spell differently, such as `19.90`. `text` is how it was written."""
+    """A JSON number whose digits a float may not keep, such as `19.90`. `text` is how it was written."""
 
     text: str
 
@@ -35,7 +38,15 @@ def number_text(number: float) -> str:
 
 def _number(text: str) -> float:
     number = float(text)
-    return number if repr(number) == text else Number(text)
+    return number if len(text) <= _SURE_DIGITS and repr(number) == text else Number(text)
+
+
+def may_be_rounded(number: float) -> bool:
+    """Whether it reached us as a float, and with so many digits that some may have been lost on the way."""
+    if isinstance(number, Number):
+        return False
+    digits = repr(float(number)).partition("e")[0].replace(".", "").strip("-0")
+    return len(digits) > _SURE_DIGITS
 
 
 def _constant(text: str) -> NoReturn:
@@ -104,9 +115,13 @@ def _pieces(text: str) -> Iterator[tuple[str, bool]]:
     """The text cut into bracketed values and the prose between them."""
     start = 0
     while opening := _OPENING.search(text, start):
-        yield text[start : opening.start()], True
+        prose = text[start : opening.start()]
+        yield prose, True
         start = _end_of_value(text, opening.start())
-        yield text[opening.start() : start], False
+        value = text[opening.start() : start]
+        is_set_off = opening.start() == 0 or prose.rstrip(" ").endswith((":", "\n", "`"))
+        if is_set_off or not _CITATION.fullmatch(value):  # as in "see [1]"
+            yield value, False
     yield text[start:], True
 
 

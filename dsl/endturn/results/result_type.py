@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, get_origin
 from pydantic import JsonValue, ValidationError
 from pydantic_core import SchemaValidator
 
+from endturn.json_schemas import branches_of, subschema
 from endturn.limits import MAX_NESTING
 from endturn.results import core_schemas
 from endturn.results.adapters import Schema, compile_type
@@ -128,6 +129,19 @@ class ResultType:
     def may_have_result_key(self) -> bool:
         """Whether a raw answer can itself look like `{"result": ...}`."""
         return self.may_be_object and not self._findings({"result": None}).unknown_keys
+
+    @cached_property
+    def may_be_prose(self) -> bool:
+        """Whether any sentence at all could be a raw answer, as it cannot be for a label or a date."""
+        if self.labels is not None:
+            return False
+        schema = self.schema()
+        members = [subschema(each, schema) for each in branches_of(schema) or [schema]]
+        return any(
+            each.get("type", "string") == "string"
+            and not each.keys() & {"enum", "const", "format", "pattern"}
+            for each in members
+        )
 
     def partial_data(self, raw: JsonValue) -> JsonValue:
         """An unfinished raw answer, with labels as names."""

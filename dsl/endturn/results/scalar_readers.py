@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from endturn.results.core_schemas import Node
 from endturn.results.findings import Findings, Path, Read
-from endturn.results.json_text import number_text
+from endturn.results.json_text import may_be_rounded, number_text
 from endturn.results.spelling import NUMBER, Spellings
 
 _WHOLE_NUMBER = re.compile(r"\s*([-+]?[0-9]{1,4000})(?:\.00?)?\s*")  # "1.000" may be a thousand
@@ -21,6 +21,7 @@ _TWO_PART_CLOCK = re.compile(r"(?<![:\d])\d++:\d++(?!:)")
 _EXACT_FLOATS = 2**53
 _NOT_A_BOOLEAN = "Input should be a number, not true or false"
 _NOT_FINITE = "Input should be a finite number, neither too large nor too small to hold"
+_ROUNDED = "Give a number with this many digits as a string"
 _EXAMPLES = {
     "date": "a date such as 2024-05-31",
     "datetime": "a date and time such as 2024-05-31T14:30:00",
@@ -50,6 +51,8 @@ def _int_reader(node: Node, config: Node) -> Read:
             return findings.refuse(raw, path, "Input should be a valid integer, written as a plain number")
         if not _is_held(raw):
             return findings.refuse(raw, path, _NOT_FINITE)
+        if abs(raw) >= _EXACT_FLOATS and may_be_rounded(raw):
+            return findings.refuse(raw, path, _ROUNDED)
         exact = Decimal(number_text(raw))
         if exact != exact.to_integral_value():
             return findings.refuse(raw, path, "Input should be a valid integer, with no fractional part")
@@ -102,6 +105,8 @@ def _exact_number_reader(node: Node, config: Node) -> Read:
         if isinstance(raw, float):
             if not _is_held(raw):
                 return findings.refuse(raw, path, _NOT_FINITE)
+            if may_be_rounded(raw):
+                return findings.refuse(raw, path, _ROUNDED)
             # Text would go to a `str` beside it in a union.
             text = number_text(raw)
             return tuple(Decimal(text).as_tuple()) if is_decimal and findings.in_union else text

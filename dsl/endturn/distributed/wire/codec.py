@@ -24,6 +24,8 @@ from pydantic import BaseModel, PydanticUserError, Secret, SecretBytes, SecretSt
 
 from endturn.distributed.wire.names import find_class, name_of_class
 from endturn.limits import MAX_NESTING
+from endturn.results.quote import Quote
+from endturn.results.scored import Scored
 from endturn.tasks.task import Task
 
 _COLLECTIONS: dict[str, Any] = {each.__name__: each for each in (tuple, set, frozenset)}
@@ -78,6 +80,10 @@ class Encoder:
             return "zoned", [value.replace(tzinfo=None).isoformat(), value.tzinfo.key, value.fold]
         if kind.__module__ == "numpy" and hasattr(value, "tolist") and value.dtype.kind in "biufUO":
             return "numpy", [encode(value.tolist()), value.dtype.str]
+        if kind is Quote:
+            return "quote", [str(value), value.start, value.argument]
+        if kind is Scored:
+            return "scored", [encode(value.value), value.confidence, encode(value.probabilities)]
         if isinstance(value, Task):
             return "task", self.task(value)
 
@@ -152,6 +158,10 @@ def decode(data: Any, task: Callable[[Any], object] | None = None) -> Any:
             return b64decode(content)
         case "zoned":
             return datetime.fromisoformat(content[0]).replace(tzinfo=ZoneInfo(content[1]), fold=content[2])
+        case "quote":
+            return Quote(*content)
+        case "scored":
+            return Scored(*decode(content, task))
         case "numpy":
             array = import_module("numpy").array(*decode(content))
             return array if array.ndim else array[()]

@@ -40,7 +40,22 @@ def calls_in(response: ModelResponse, output_tools: OutputTools) -> list[Call]:
     calls_in_text = calls_written_in(text, output_tools.format.names)
     if _is_bare_result(text, calls_in_text, output_tools):
         return [Call(output_tools.format.names[0], {"result": text})]
+    if not calls_in_text and (quoted := _quoted_string(text)) and not output_tools.result.may_be_prose:
+        return [Call(output_tools.format.names[0], {"result": quoted})]
     return calls_in_text
+
+
+def _unfenced(text: str) -> str:
+    return fenced[1].strip() if (fenced := _FENCED.fullmatch(text)) else text
+
+
+def _quoted_string(text: str) -> str | None:
+    """The string, if the whole text is one in JSON."""
+    try:
+        value = parse_json(_unfenced(text))
+    except ValueError:
+        return None
+    return value if isinstance(value, str) else None
 
 
 def tool_calls_in(response: ModelResponse) -> list[Call]:
@@ -78,7 +93,7 @@ def _is_label(text: str, output_tools: OutputTools) -> bool:
 def calls_written_in(text: str, names: Collection[str]) -> list[Call]:
     """The calls that a text spells as JSON. JSON that names no tool is for the first: the result."""
     first, *others = names
-    whole = fenced[1] if (fenced := _FENCED.fullmatch(text)) else text
+    whole = _unfenced(text)
     try:
         value = parse_json(whole)
     except ValueError:
@@ -86,6 +101,8 @@ def calls_written_in(text: str, names: Collection[str]) -> list[Call]:
         # As in `MarkTaskFailed({...})`: the JSON alone does not say which tool is meant.
         if any(name in text for name in others) and not all(_named_calls(v, names) for v in values):
             return []
+        if not values and whole.startswith('{"'):  # so that the model is told what is wrong with it
+            return [Call(first, whole, is_parsed=False)]
     else:
         # A quoted sentence is still prose.
         values = [] if isinstance(value, str) else [value]

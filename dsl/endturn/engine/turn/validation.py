@@ -15,6 +15,7 @@ from endturn.engine.turn.requester import Requester
 from endturn.engine.turn.tool_round import Reply
 from endturn.models.errors import malformed_reason
 from endturn.results.context import CallContext
+from endturn.results.json_text import dump_json
 from endturn.results.result_type import explain
 from endturn.tasks.outcome import Answer
 from endturn.text import one_line
@@ -97,7 +98,7 @@ def _decode(
     raw = arguments_of(call)
     if tool.gives_result:
         raw = tool.type.unwrap(raw)
-    if any(each.tool is tool and repr(each.raw) == repr(raw) for each in earlier):
+    if any(each.tool is tool and dump_json(each.raw) == dump_json(raw) for each in earlier):
         return None
     if not tool.gives_result:
         return Ending(call, tool, raw, tool.type.decode(raw, context=CallContext(spec.arguments)))
