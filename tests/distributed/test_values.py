@@ -18,7 +18,7 @@ from pydantic import HttpUrl, RootModel, SecretStr
 from pydantic_ai import BinaryContent, ImageUrl
 
 from endturn import Quote, Scored
-from endturn.distributed.wire.codec import CannotTravel, Encoder, as_text, decode
+from endturn.distributed.wire.codec import Encoder, NotSerialisable, as_text, decode
 from tests.distributed import app
 
 
@@ -105,11 +105,11 @@ def test_what_would_change_on_the_way_is_refused():
     endless = []
     endless.append(endless)
     for value in (endless, defaultdict(list), iter([1]), print, int):
-        with pytest.raises(CannotTravel):
+        with pytest.raises(NotSerialisable):
             Encoder()(value)
 
 
 @pytest.mark.parametrize("data", [{"object": ["this:Zen", {}]}, {"object": ["pathlib:Path", {}]}])
 def test_reading_makes_only_data_classes_that_are_already_imported(data):
-    with pytest.raises(CannotTravel):
+    with pytest.raises(NotSerialisable):
         decode(data)

@@ -242,6 +242,9 @@ class LabelType(ResultType):
     def to_raw(self, value: object) -> JsonValue:
         return self._each(value, lambda label: self.labels.names[self._position(label)])
 
+    def respelt(self, raw: object) -> object:
+        return raw
+
     def as_data(self, value: object) -> object:
         return self.to_raw(value)
 

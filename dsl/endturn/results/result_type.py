@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, get_origin
+from typing import TYPE_CHECKING, Any, cast, get_origin
 
 from pydantic import JsonValue, ValidationError
 from pydantic_core import SchemaValidator
@@ -200,8 +200,11 @@ class ResultType:
         data = self._adapter.dump_python(
             value, mode="json", by_alias=True, round_trip=True, warnings=False, context=AS_RAW
         )
-        raw: Any = self._decoder.read(data)[0]
-        return raw  # type: ignore[no-any-return]
+        return cast(JsonValue, self.respelt(data))
+
+    def respelt(self, raw: object) -> object:
+        """A raw answer with its keys and labels as the schema spells them, so that paths lead into it."""
+        return self._decoder.read(raw)[0]
 
     def without_indices(self, raw: object, by_name: bool) -> Any:
         """A raw answer in a form that `decode` reads the same whatever the order of labels."""
