@@ -57,6 +57,11 @@ PIECES = [
         "[e~[",
         "]~b]",
         "<start_of_turn>",
+        "<seed:bos>",
+        "<SPECIAL_10>",
+        "<turn|>",
+        "<|turn>",
+        "<[end▁of▁sentence]>",
         "<think>",
     ],
     *[

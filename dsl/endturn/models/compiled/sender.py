@@ -27,10 +27,9 @@ _MOST_COUNTED = 64
 _MOST_COMPILED = 256
 _SETTINGS_OF_USUAL_PATH = ("request_timeout", "openai_include_unmapped_response_data")
 _ID_RULES = ("tool_call_id_length", "restricts_tool_call_id_characters", "tool_call_ids_are_response_scoped")
-# Where pydantic-ai may break up a special token, or add a note on a tag. Our own tags it leaves alone.
-_MAY_BE_REWRITTEN = re.compile(
-    r"<(?!/?(?:context|instructions)>)|&[#lL\x80-\U0010ffff]|[＜﹤＆﹠]|\[[|/A-Za-z]|\]~"
-)
+# Where pydantic-ai may break up a model's special token, and where it may add a note on a tag.
+_TOKEN_LIKE = re.compile(r"<(?:[|｜\[]|\w{1,32}\||\w{0,32}[_:]\w{0,32}>)|\[(?:[|/A-Z]|e~)|\]~")
+_TAG_LIKE = re.compile(r"<(?!/?(?:context|instructions)>)|&[#lL\x80-\U0010ffff]|[＜﹤＆﹠]")
 
 
 @dataclass
@@ -40,6 +39,7 @@ class _Entry:
     kept: object
     """The objects whose ids are in the key. Keeping them keeps the ids from being used again."""
     uses: int = 0
+    is_prepared: bool = False
     template: Template | None = None
 
 
@@ -62,10 +62,10 @@ class CompiledSender:
 
     async def send(self, request: Request, usual: Transport) -> ModelResponse:
         turn = plain_turn(request.messages)
-        if turn is None or (turn.rounds and self._rewrites_ids):
+        if turn is None or (turn.rounds and (self._rewrites_ids or not request.parameters.function_tools)):
             return await usual.send(request)
-        template = await self._template(request, turn, usual)
-        if template is None or self._is_rewritten(request, turn):
+        entry = await self._entry(request, turn, usual)
+        if (template := entry.template) is None or self._may_be_rewritten(request, turn, entry):
             return await usual.send(request)
         try:
             body = template.body(turn.texts)
@@ -95,7 +95,7 @@ class CompiledSender:
             self._reader.compare(outcome, response)
         return response
 
-    async def _template(self, request: Request, turn: Turn, usual: Transport) -> Template | None:
+    async def _entry(self, request: Request, turn: Turn, usual: Transport) -> _Entry:
         settings = request.settings
         key = (
             id(request.parameters),
@@ -106,24 +106,25 @@ class CompiledSender:
             request.slots is None,
         )
         if entry := self._compiled.get(key):
-            return entry.template
+            return entry
         if (entry := self._counted.get(key)) is None:
             entry = _Entry((request.parameters, turn.earlier))
             _add(self._counted, key, entry, _MOST_COUNTED)
         entry.uses += 1
         if entry.uses <= _USES_BEFORE_COMPILING:
-            return None
+            return entry
         del self._counted[key]
         _add(self._compiled, key, entry, _MOST_COMPILED)  # rows that come meanwhile go the usual way
         if not any(name in (settings or ()) for name in _SETTINGS_OF_USUAL_PATH):
+            entry.is_prepared = needs_preparing(request)
             entry.template = await compile_template(request, turn, usual, self._http)
-        return entry.template
+        return entry
 
-    def _is_rewritten(self, request: Request, turn: Turn) -> bool:
-        """Whether pydantic-ai would send something other than the turn's texts as they are."""
-        if not (self._breaks_tokens or needs_preparing(request)):
-            return False
-        if not any(map(_MAY_BE_REWRITTEN.search, turn.texts)):
+    def _may_be_rewritten(self, request: Request, turn: Turn, entry: _Entry) -> bool:
+        """Whether pydantic-ai may send something other than the turn's texts as they are."""
+        if self._breaks_tokens and any(map(_TOKEN_LIKE.search, turn.texts)):
+            return True
+        if not entry.is_prepared or not any(map(_TAG_LIKE.search, turn.texts)):
             return False
         messages = list(turn.messages)
         return self._model.prepare_messages(messages, request.parameters) != messages

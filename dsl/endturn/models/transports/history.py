@@ -11,6 +11,7 @@ from pydantic_ai.messages import (
     ModelResponse,
     TextPart,
     ThinkingPart,
+    ToolCallPart,
     ToolReturnPart,
     UserPromptPart,
 )
@@ -20,11 +21,27 @@ from endturn.models.request import Request
 from endturn.models.transports.base import WrapperTransport
 
 _MISTRAL_NAMES = ("mistral", "mixtral", "ministral", "magistral", "codestral", "devstral", "pixtral")
+_RULES_FOR_CALLS = (
+    "tool_call_id_length",
+    "restricts_tool_call_id_characters",
+    "needs_json_string_tool_returns",
+)
+_PLAIN_PARTS = (UserPromptPart, TextPart, ToolCallPart, ToolReturnPart)
 
 
 def needs_preparing(request: Request) -> bool:
-    """Whether a request has a history, or will have. The rounds of one turn must start alike."""
-    return len(request.messages) > 1 or bool(request.parameters.function_tools)
+    """Whether `Model.prepare_messages` has work to do. It would treble the CPU of a long, plain history."""
+    if request.parameters.function_tools:
+        return True  # from the first round on, since all rounds must start alike
+    if len(request.messages) == 1:
+        return False
+    return any(map(request.model.profile.get, _RULES_FOR_CALLS)) or not all(map(_is_plain, request.messages))
+
+
+def _is_plain(message: ModelMessage) -> bool:
+    if len(message.parts) != 1 or type(part := message.parts[0]) not in _PLAIN_PARTS:
+        return False
+    return not isinstance(part, ToolReturnPart) or isinstance(part.content, str)
 
 
 class HistoryTransport(WrapperTransport):
@@ -35,14 +52,16 @@ class HistoryTransport(WrapperTransport):
 
 
 def with_valid_history(request: Request) -> Request:
-    if not needs_preparing(request):
+    if len(request.messages) == 1 and not needs_preparing(request):
         return request
     model, messages = request.model, list(request.messages)
     if model.profile.get("anthropic_binds_thinking_blocks"):
         messages = _without_earlier_thinking(messages)
     if _needs_alternation(model):
         messages = list(_alternating(messages))
-    return request._replace(messages=model.prepare_messages(messages, request.parameters))
+    if needs_preparing(request):
+        messages = model.prepare_messages(messages, request.parameters)
+    return request._replace(messages=messages)
 
 
 def _without_earlier_thinking(messages: list[ModelMessage]) -> list[ModelMessage]:
