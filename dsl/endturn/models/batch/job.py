@@ -97,7 +97,7 @@ def _is_download_fault(error: ModelAPIError) -> bool:
 async def _patiently(
     model: Model, call: Callable[[], Coroutine[object, None, T]], may_retry: Callable[[ModelAPIError], bool]
 ) -> T:
-    affinity = model_info(model).home
+    affinity = model_info(model).affinity
     failures = 0
     while True:
         try:
