@@ -11,6 +11,7 @@ from endturn.actors.team import Swarm, Team
 from endturn.budgets import Budget, budget
 from endturn.documents.splitting import split
 from endturn.errors import (
+    ApprovalNeeded,
     Attempt,
     DependencyFailed,
     EndTurnError,
@@ -80,6 +81,7 @@ del function, one_liners
 __all__ = [
     "Actor",
     "Agent",
+    "ApprovalNeeded",
     "Attempt",
     "Budget",
     "ConsoleHandler",

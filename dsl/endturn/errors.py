@@ -9,6 +9,7 @@ EndTurnError
     ├── InvalidResult
     ├── OutputTruncated
     ├── DependencyFailed
+    ├── ApprovalNeeded
     └── LimitExceeded
 """
 
@@ -26,6 +27,16 @@ class Attempt(NamedTuple):
 
     reply: str
     reason: str
+
+
+class PendingCall(NamedTuple):
+    """A tool call that runs only once it is approved."""
+
+    id: str
+    """endturn's own, which no other call has."""
+    tool: str
+    arguments: dict[str, Any]
+    """JSON data. Changing it does not change the call."""
 
 
 class EndTurnError(Exception):
@@ -74,6 +85,14 @@ class OutputTruncated(TaskFailed):
 
 class DependencyFailed(TaskFailed):
     """A task given as an argument has no result to pass on."""
+
+
+class ApprovalNeeded(TaskFailed):
+    """The turn is paused in its thread until `function.resume` approves or denies `calls`."""
+
+    def __init__(self, message: str, calls: Sequence[PendingCall] = ()) -> None:
+        super().__init__(message)
+        self.calls = list(calls)
 
 
 class LimitExceeded(TaskFailed):

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Se
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias, TypedDict, TypeVar, get_args
 
-from endturn.errors import TaskDefinitionError
+from endturn.errors import PendingCall, TaskDefinitionError
 from endturn.locations import Location, store_location
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 Handler: TypeAlias = "Callable[[Event], object]"
 ToolLike: TypeAlias = "Callable[..., object] | Tool[Any]"
-Approver: TypeAlias = "Callable[[Any], bool | Awaitable[bool]]"
+Approver: TypeAlias = "Callable[[PendingCall], bool | Awaitable[bool]]"
 ModelChoice: TypeAlias = "str | Model | None"
 OutputMode: TypeAlias = Literal["auto", "tool", "json", "text"]
 Layer: TypeAlias = dict[str, Any]

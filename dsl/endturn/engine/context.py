@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 from weakref import WeakValueDictionary
 
 from endturn import scope
@@ -20,11 +20,13 @@ from endturn.tasks.outcome import Outcome
 from endturn.tasks.prompt import Prompt, wire_prompt
 from endturn.tasks.transcript import Transcript
 from endturn.threads.log import History
+from endturn.threads.paused import PausedTurn
 from endturn.usage import Usage
 
 if TYPE_CHECKING:
     from endturn.engine.stages.packing import Packer
     from endturn.engine.turn.items import ItemStream
+    from endturn.engine.turn.trimming import Fit
     from endturn.models.batch.service import Batches
     from endturn.models.request import Transport
     from endturn.options import Handler
@@ -34,6 +36,13 @@ if TYPE_CHECKING:
 
 enclosing_work: ContextVar[Work | None] = ContextVar("endturn_enclosing_work", default=None)
 """The task in whose body, tool or validator the running code is."""
+
+
+class Resumption(NamedTuple):
+    """A paused turn that is to go on, and the ids of the calls that may run."""
+
+    paused: PausedTurn
+    approved: frozenset[str]
 
 
 @dataclass
@@ -53,6 +62,7 @@ class RunState:
     more_to_come: Callable[[], bool] = bool
     early_stop: EarlyStop | None = None
     """Set for a map. A graph runs every task."""
+    resumption: Resumption | None = None
 
     @cached_property
     def cache_locks(self) -> WeakValueDictionary[str, asyncio.Lock]:
@@ -69,6 +79,12 @@ class Work:
     emit: Emitter
     transcript: Transcript = field(default_factory=Transcript)
     history: History = field(default_factory=History)
+    """What is sent of the thread. The turn loop trims it to what fits the model."""
+    fits: dict[str, Fit] = field(default_factory=dict)
+    """What has been found to fit each model, for the thread's next call."""
+    claimed: PausedTurn | None = None
+    """What stands for a resumed turn in its thread until the turn ends."""
+    paused: PausedTurn | None = None
     timeout: asyncio.Timeout | None = None
     transport: Transport | None = None
     """Set if its requests do not go the usual way."""
@@ -82,7 +98,8 @@ class Work:
     def prompt(self) -> Prompt:
         """Built on first use, which is after the body has added to it."""
         if self._prompt is None:
-            self._prompt = wire_prompt(self.task)
+            resumed = self.run.resumption
+            self._prompt = _prompt_of(resumed.paused) if resumed else wire_prompt(self.task)
         return self._prompt
 
     async def first_config(self) -> TurnConfig:
@@ -107,6 +124,11 @@ class Work:
         return scope.scoped(
             settings.inside_tool(model_choices(settings, self.emit.actor), self.emit.handlers)
         )
+
+
+def _prompt_of(paused: PausedTurn) -> Prompt:
+    """The part of a prompt that is not among its turn's messages."""
+    return Prompt(paused.instructions, "", instructions=paused.lasting_instructions)
 
 
 Proceed: TypeAlias = Callable[[Work], Awaitable[Outcome]]

@@ -11,6 +11,7 @@ from endturn import events
 from endturn.engine.context import RunState, Work, enclosing_work
 from endturn.engine.emitter import Emitter
 from endturn.engine.stages.chain import run_stages
+from endturn.engine.threads import read_history, save_turn
 from endturn.engine.tracing import task_span
 from endturn.engine.turn.config import first_actor
 from endturn.errors import LimitExceeded, TaskDefinitionError
@@ -112,16 +113,12 @@ async def _run_with_history(work: Work) -> None:
     if thread is None:
         await _run_in_time(work)
         return
-    if work.run.history and work.run.history[0] is thread:
-        work.history = work.run.history[1]
-    else:
-        work.history = await thread.log.read()
+    work.history = await read_history(work, thread.log)
     await asyncio.sleep(0)  # calls that started together all read before any of them appends
     try:
         await _run_in_time(work)
     finally:
-        if len(work.transcript.turn) > 1:
-            await thread.log.append(work.transcript.turn)
+        await save_turn(work, thread.log)
 
 
 async def _run_in_time(work: Work) -> None:

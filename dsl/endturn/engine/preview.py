@@ -17,11 +17,13 @@ from endturn.engine.emitter import Emitter
 from endturn.engine.turn.config import configure_for, first_actor, model_choices
 from endturn.engine.turn.function_tools import as_tools
 from endturn.engine.turn.request import build_request, opening_message
+from endturn.engine.turn.trimming import Trimmer
 from endturn.errors import SetupError
 from endturn.models.profile import AnswerProfile, profile_of
 from endturn.models.resolve import resolve_model
 from endturn.options import ModelChoice
 from endturn.tasks.task import Task
+from endturn.threads.log import History
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,17 +75,19 @@ async def preview(task: Task[object]) -> Preview:
     actor = first_actor(settings)
     work = Work(task, RunState(), Emitter(task, actor, ()))
     if settings.thread is not None:
-        work.history = await settings.thread.log.read()
+        history = await settings.thread.log.read()
+        work.history = History([*history.turns, *(turn.messages for turn in history.paused)], history.omitted)
     model, profile = await _model_or_stand_in(model_choices(settings, actor)[0])
     config = configure_for(task.spec, actor, work.prompt.static, model, profile)
     output = config.output_tools.format
 
     work.transcript.turn = [opening_message(work, config)]
+    await Trimmer(work).fit(config)
     tools = [tool.tool_def for tool in as_tools(config.tools, output.names)]
-    *history, last = (await build_request(work, config, tools)).messages
+    *earlier, last = (await build_request(work, config, tools)).messages
     prompt = next(_text_of(part) for part in last.parts if isinstance(part, UserPromptPart))
     return Preview(
-        work.transcript.instructions, prompt, work.prompt.attachments, [*tools, *output.definitions], history
+        work.transcript.instructions, prompt, work.prompt.attachments, [*tools, *output.definitions], earlier
     )
 
 

@@ -51,6 +51,15 @@ class UserMessageEvent(Event):
 
 
 @dataclass(eq=False)
+class HistoryTrimmedEvent(Event):
+    """The thread's oldest turns do not fit the model, and are left out of the request."""
+
+    omitted: int
+    """How many turns are left out, with any that are outside the thread's window."""
+    kept: int
+
+
+@dataclass(eq=False)
 class ActorMessageEvent(Event):
     """The actor has written or posted some text."""
 

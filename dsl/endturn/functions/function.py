@@ -12,6 +12,7 @@ from endturn import scope
 from endturn.errors import TaskDefinitionError
 from endturn.functions.definition import Definition
 from endturn.functions.learning_methods import LearningMethods
+from endturn.functions.resuming import ResumeMethod
 from endturn.options import OPTION_NAMES, validate_options
 from endturn.sync import run_sync
 from endturn.tasks.call import capture_call
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 _OWN_OPTIONS = ("result_validator", "allow_fail", "allow_skip", "plan")
 
 
-class TaskFunction(LearningMethods):
+class TaskFunction(LearningMethods, ResumeMethod):
     """A function that a model answers. Its static types are in `endturn_typing`."""
 
     bound: tuple[object, ...] = ()

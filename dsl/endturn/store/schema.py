@@ -1,6 +1,6 @@
 """The tables of a store. A change here needs a new `FORMAT_VERSION` and a step in `migrations.py`."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Integer, MetaData, Table, Text
+from sqlalchemy import BigInteger, Column, Integer, MetaData, Table, Text
 
 FORMAT_VERSION = 2
 FORMAT = "endturn_format"
@@ -41,7 +41,6 @@ paused_turns = Table(
     metadata,
     Column("thread_id", Text, primary_key=True),
     Column("id", Text, primary_key=True),
-    Column("claimed", Boolean, nullable=False),
     Column("state", Text, nullable=False),
 )
 

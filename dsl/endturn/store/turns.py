@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, text
@@ -25,6 +26,7 @@ _READ = {
     )
     for version, nonce in [(1, "NULL"), (2, "nonce")]
 }
+_READ_PAUSED = text("SELECT state FROM endturn_paused_turns WHERE thread_id = :id ORDER BY id")
 
 
 class StoredTurn(NamedTuple):
@@ -46,6 +48,21 @@ def read(connection: Connection, thread_id: str, start: int, window: int | None)
     arguments = {"id": thread_id, "start": start, "window": min(window or _MOST_TURNS, _MOST_TURNS)}
     rows = connection.execute(_READ[connection.info[FORMAT]], arguments).all()
     return [StoredTurn(*row) for row in rows]
+
+
+def add_paused(connection: Connection, thread_id: str, paused_id: str, state: str) -> None:
+    connection.execute(paused_turns.insert(), {"thread_id": thread_id, "id": paused_id, "state": state})
+
+
+def read_paused(connection: Connection, thread_id: str) -> Sequence[str]:
+    if connection.info[FORMAT] == 1:
+        return ()
+    return connection.scalars(_READ_PAUSED, {"id": thread_id}).all()
+
+
+def remove_paused(connection: Connection, thread_id: str, paused_id: str) -> bool:
+    matching = (paused_turns.c.thread_id == thread_id) & (paused_turns.c.id == paused_id)
+    return connection.execute(paused_turns.delete().where(matching)).rowcount > 0
 
 
 def delete(connection: Connection, thread_id: str) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
 
 from endturn.sync import ProcessLock
+from endturn.threads.paused import PausedTurn
 
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelMessage
@@ -20,6 +21,7 @@ class History(NamedTuple):
     turns: Sequence[Turn] = ()
     omitted: int = 0
     """How many earlier turns are left out."""
+    paused: Sequence[PausedTurn] = ()
 
     @property
     def messages(self) -> list[ModelMessage]:
@@ -42,8 +44,11 @@ class TurnLog(Protocol):
     async def read_all(self) -> History:
         """Every turn."""
 
-    async def append(self, messages: Sequence[ModelMessage]) -> None:
+    async def append(self, turn: Turn | PausedTurn) -> None:
         """Add one turn, whole or not at all."""
+
+    async def replace(self, paused: PausedTurn, turn: Turn | PausedTurn) -> bool:
+        """Remove a paused turn and add `turn`, in one step. Of all who try, in any process, one gets True."""
 
     async def delete(self) -> None:
         """Remove every turn."""
@@ -58,19 +63,37 @@ class InMemoryLog:
     def __init__(self, window: int | None) -> None:
         self._window = window
         self._turns: list[Turn] = []
+        self._paused: dict[str, PausedTurn] = {}
 
     async def read(self) -> History:
-        with _lock:
-            turns, omitted = History(self._turns).last(self._window)
-            return History(tuple(turns), omitted)
+        return self._snapshot(self._window)
 
     async def read_all(self) -> History:
-        return History(tuple(self._turns))
+        return self._snapshot(None)
 
-    async def append(self, messages: Sequence[ModelMessage]) -> None:
+    def _snapshot(self, window: int | None) -> History:
         with _lock:
-            self._turns.append(tuple(messages))
+            history = History(self._turns).last(window)
+            return History(tuple(history.turns), history.omitted, tuple(self._paused.values()))
+
+    async def append(self, turn: Turn | PausedTurn) -> None:
+        with _lock:
+            self._add(turn)
+
+    async def replace(self, paused: PausedTurn, turn: Turn | PausedTurn) -> bool:
+        with _lock:
+            if self._paused.pop(paused.id, None) is None:
+                return False
+            self._add(turn)
+            return True
+
+    def _add(self, turn: Turn | PausedTurn) -> None:
+        if isinstance(turn, PausedTurn):
+            self._paused[turn.id] = turn
+        else:
+            self._turns.append(tuple(turn))
 
     async def delete(self) -> None:
         with _lock:
             self._turns.clear()
+            self._paused.clear()

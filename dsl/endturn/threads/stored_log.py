@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
-from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter
 from sqlalchemy import Connection
 
-from endturn.errors import SetupError, TaskDefinitionError
+from endturn.errors import SetupError
 from endturn.store import turns
-from endturn.store.database import open_database
+from endturn.store.database import Work, open_database
 from endturn.store.turns import StoredTurn
-from endturn.text import one_line
+from endturn.threads import codec
 from endturn.threads.log import History, Turn
+from endturn.threads.paused import PausedTurn
 
 
 class StoredLog:
@@ -28,7 +28,15 @@ class StoredLog:
         self._newest: StoredTurn | None = None
 
     async def read(self) -> History:
-        return await self._database.read(self._catch_up)
+        return await self._read_with_paused(self._catch_up)
+
+    async def _read_with_paused(self, read_turns: Callable[[Connection], History]) -> History:
+        def work(connection: Connection) -> History:
+            # In this order, a paused turn that ends meanwhile is not missed.
+            states = turns.read_paused(connection, self._thread_id)
+            return read_turns(connection)._replace(paused=tuple(map(self._parsed_paused, states)))
+
+        return await self._database.read(work)
 
     def _catch_up(self, connection: Connection) -> History:
         start = self._newest.position if self._newest else 1
@@ -46,7 +54,7 @@ class StoredLog:
     async def read_all(self) -> History:
         if self._window is None:
             return await self.read()
-        return await self._database.read(
+        return await self._read_with_paused(
             lambda connection: self._history_of(turns.read(connection, self._thread_id, 1, None))
         )
 
@@ -57,16 +65,42 @@ class StoredLog:
 
     def _parsed(self, row: StoredTurn) -> Turn:
         try:
-            return ModelMessagesTypeAdapter.validate_json(row.messages)
+            return codec.load_turn(row.messages)
         except ValueError:
-            raise SetupError(
-                f"Turn {row.position} of the thread {self._thread_id!r} in {self._database.name} is damaged, "
-                "or was written with a newer pydantic-ai."
-            ) from None
+            raise self._damaged(f"Turn {row.position}") from None
 
-    async def append(self, messages: Sequence[ModelMessage]) -> None:
-        turn = _as_readable_json(list(messages))
-        await self._database.write(partial(turns.append, thread_id=self._thread_id, messages=turn))
+    def _parsed_paused(self, state: str) -> PausedTurn:
+        try:
+            return codec.load_paused(state)
+        except (ValueError, LookupError, TypeError):
+            raise self._damaged("A paused turn") from None
+
+    def _damaged(self, what: str) -> SetupError:
+        return SetupError(
+            f"{what} of the thread {self._thread_id!r} in {self._database.name} is damaged, "
+            "or was written with a newer pydantic-ai."
+        )
+
+    async def append(self, turn: Turn | PausedTurn) -> None:
+        await self._database.write(self._adding(turn))
+
+    async def replace(self, paused: PausedTurn, turn: Turn | PausedTurn) -> bool:
+        add = self._adding(turn)
+
+        def work(connection: Connection) -> bool:
+            was_there = turns.remove_paused(connection, self._thread_id, paused.id)
+            if was_there:
+                add(connection)
+            return was_there
+
+        # If a power cut undid this, a call that has run could be approved again.
+        return await self._database.write_durably(work)
+
+    def _adding(self, turn: Turn | PausedTurn) -> Work[None]:
+        if isinstance(turn, PausedTurn):
+            state = codec.dump_paused(turn)
+            return partial(turns.add_paused, thread_id=self._thread_id, paused_id=turn.id, state=state)
+        return partial(turns.append, thread_id=self._thread_id, messages=codec.dump_turn(turn))
 
     async def delete(self) -> None:
         def work(connection: Connection) -> None:
@@ -75,13 +109,3 @@ class StoredLog:
             self._newest = None
 
         await self._database.erase(work)
-
-
-def _as_readable_json(messages: list[ModelMessage]) -> str:
-    """One turn that cannot be read back would make the whole thread unreadable."""
-    try:
-        turn = ModelMessagesTypeAdapter.dump_json(messages, warnings=False)
-        ModelMessagesTypeAdapter.validate_json(turn)
-    except ValueError as error:
-        raise TaskDefinitionError(f"These messages cannot be stored: {one_line(str(error), 300)}") from None
-    return turn.decode()

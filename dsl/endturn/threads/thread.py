@@ -47,7 +47,8 @@ class Thread:
         scope.leave(self)
 
     async def get_messages_async(self) -> list[ModelMessage]:
-        return (await self.log.read_all()).messages
+        history = await self.log.read_all()
+        return [*history.messages, *(message for turn in history.paused for message in turn.messages)]
 
     async def add_messages_async(self, messages: Sequence[ModelMessage]) -> None:
         from pydantic_ai.messages import ModelRequest, ModelResponse

@@ -1,4 +1,4 @@
-"""Sending long instructions once in a request, though a thread keeps them with every turn."""
+"""How a thread's history is put in a request. Long instructions go once, though every turn keeps them."""
 
 from __future__ import annotations
 
@@ -8,18 +8,24 @@ from dataclasses import replace
 from pydantic_ai.messages import ModelMessage, ModelRequest, UserPromptPart
 
 from endturn.tasks.prompt import Prompt, element
+from endturn.threads.log import History
 from endturn.values.serialise import guard_text
 
 # Shorter ones cost little, and a small model follows them better beside their data.
 _LONGEST_REPEATED = 200
 _QUOTED_CHARACTERS = 40
 _OPEN, _CLOSE = "<instructions>", "</instructions>"
+_OMISSION_NOTICE = "The earliest turns of this conversation are left out. Do not guess at what they said."
 
 
 def lasting_instructions(prompt: Prompt) -> str | None:
     """The prompt's instructions, if they are better sent as the request's own."""
     is_long = prompt.instructions is not None and len(prompt.instructions) > _LONGEST_REPEATED
     return prompt.instructions if is_long and prompt.is_static else None
+
+
+def omission_notice(history: History) -> str | None:
+    return _OMISSION_NOTICE if history.omitted else None
 
 
 def without_repeated_instructions(

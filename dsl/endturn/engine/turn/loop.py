@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pydantic_ai.messages import ModelResponse, TextPart, UserPromptPart
 
 from endturn import events
 from endturn.actors.team import Team
-from endturn.engine.context import Work
+from endturn.engine.context import Resumption, Work
+from endturn.engine.turn import approval
 from endturn.engine.turn.config import TurnConfig, configure_turn, model_choices
 from endturn.engine.turn.endings import TurnContext
 from endturn.engine.turn.messages import DONE
@@ -17,9 +18,11 @@ from endturn.engine.turn.preconditions import require_answerable
 from endturn.engine.turn.reading import as_sent
 from endturn.engine.turn.request import opening_message
 from endturn.engine.turn.requester import Requester
-from endturn.engine.turn.tool_round import Reply
+from endturn.engine.turn.tool_round import AwaitingApproval, Reply
+from endturn.engine.turn.trimming import Trimmer
 from endturn.engine.turn.validation import Verdict, feedback, validate_reply
-from endturn.errors import Attempt, InvalidResult, LimitExceeded, TaskFailed
+from endturn.errors import ApprovalNeeded, Attempt, InvalidResult, LimitExceeded, OutputTruncated, TaskFailed
+from endturn.models.errors import exceeds_context_window
 from endturn.tasks.outcome import Outcome
 from endturn.text import one_line
 
@@ -37,20 +40,32 @@ class TurnLoop:
         self._task = work.task
         self._requester = Requester(work, config)
         self._context = TurnContext(self._requester)
+        self._trimmer = Trimmer(work)
+        self._approved: Sequence[str] = ()
+        """The provider's ids of the last reply's calls that have been approved and are yet to run."""
         self._model_index = 0
         self._rejections = 0
 
     async def run(self) -> Outcome:
         work, config = self._work, self._requester.config
         require_answerable(self._task.spec, config)
-        work.transcript.turn = [opening_message(work, config)]
-        await work.emit(events.UserMessageEvent, work.prompt.content)
+        if work.run.resumption:
+            await self._resume(work.run.resumption)
+        else:
+            work.transcript.turn = [opening_message(work, config)]
+            await work.emit(events.UserMessageEvent, work.prompt.content)
         try:
             while (outcome := self._task.outcome) is None:
                 await self._take_turn()
         finally:
             work.transcript.turn += [ModelResponse([TextPart(post)]) for post in self._context.posts]
         return outcome
+
+    async def _resume(self, resumption: Resumption) -> None:
+        self._context.actor = approval.actor_of(resumption.paused, self._task.spec.settings)
+        await self._use_model(0)
+        self._approved = await approval.claim(self._work, self._requester.config, resumption)
+        self._context.posts += resumption.paused.posts
 
     async def _take_turn(self) -> None:
         work, team = self._work, self._task.spec.settings.agent
@@ -72,15 +87,39 @@ class TurnLoop:
 
     async def _fetch(self) -> Reply:
         """The next reply that does something other than call ordinary tools."""
+        requester = self._requester
+        while True:
+            await self._trimmer.fit(requester.config)
+            approved, self._approved = self._approved, ()
+            try:
+                return await self._run_tools_and_ask(approved)
+            except AwaitingApproval as waiting:
+                calls = waiting.calls
+            except TaskFailed as failure:
+                if not await self._make_room(failure):
+                    raise
+                continue
+            self._approved = await approval.decide(self._work, calls, self._context.posts)
+
+    async def _make_room(self, failure: TaskFailed) -> bool:
+        """Whether the request was too long for the model, and the next can be shorter."""
+        if not (exceeds_context_window(failure) and await self._trimmer.shrink(self._requester.config)):
+            return False
+        self._requester.turns -= 1
+        if isinstance(failure, OutputTruncated):  # part of it may have been streamed
+            await self._work.emit(events.ToolRetryEvent, "", "", str(failure))
+        return True
+
+    async def _run_tools_and_ask(self, approved: Sequence[str]) -> Reply:
         config = self._requester.config
         if config.needs_agent:
             from endturn.engine.turn.agent_adapter import fetch_with_agent
 
-            return await fetch_with_agent(self._requester)
+            return await fetch_with_agent(self._requester, approved)
         if config.tools:
             from endturn.engine.turn.tool_loop import fetch_with_tools
 
-            return await fetch_with_tools(self._requester)
+            return await fetch_with_tools(self._requester, approved)
         return Reply(await self._requester.ask())
 
     async def _settle(self, reply: Reply) -> None:
@@ -137,7 +176,7 @@ class TurnLoop:
         """Move to the next model of a list, if there is one and it could do better."""
         requester, transcript = self._requester, self._work.transcript
         has_next = self._model_index + 1 < len(model_choices(self._task.spec.settings, self._context.actor))
-        is_the_models = not (isinstance(failure, LimitExceeded) or hasattr(failure, "task"))
+        is_the_models = not (isinstance(failure, LimitExceeded | ApprovalNeeded) or hasattr(failure, "task"))
         has_yielded = requester.items is not None and requester.items.delivered > 0
         if not (has_next and is_the_models) or has_yielded or self._task.is_complete():
             return False

@@ -11,7 +11,7 @@ from endturn.engine.context import Work
 from endturn.engine.turn.confidence import asking_for_logprobs
 from endturn.engine.turn.config import TurnConfig
 from endturn.engine.turn.examples import examples_for
-from endturn.engine.turn.history import lasting_instructions, without_repeated_instructions
+from endturn.engine.turn.history import lasting_instructions, omission_notice, without_repeated_instructions
 from endturn.engine.turn.messages import prompt_message, prompt_with_data
 from endturn.models.request import Request
 from endturn.results.context import CallContext
@@ -33,7 +33,7 @@ async def build_request(work: Work, config: TurnConfig, tools: Sequence[ToolDefi
     messages = transcript.turn
     if settings.thread is not None:
         lasting = lasting_instructions(work.prompt)
-        instructions = "\n\n".join(filter(None, (instructions, lasting)))
+        instructions = "\n\n".join(filter(None, (instructions, lasting, omission_notice(work.history))))
         messages = without_repeated_instructions([*work.history.messages, *messages], lasting)
     messages = [*await examples_for(work, config), *messages]
     transcript.earlier = messages[: -len(transcript.turn)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from pydantic_ai.exceptions import ModelContextWindowExceededError
 from pydantic_ai.messages import ModelRequest, ModelRequestPart, ModelResponse
 from pydantic_ai.tools import ToolDefinition
 
@@ -12,6 +13,7 @@ from endturn.engine.turn.config import TurnConfig
 from endturn.engine.turn.reading import as_sent, make_calls_legal
 from endturn.engine.turn.request import build_request
 from endturn.engine.turn.streaming import StreamAdapter
+from endturn.engine.turn.trimming import filled_the_window
 from endturn.errors import Attempt, LimitExceeded, TaskFailed
 from endturn.models import transport
 from endturn.models.errors import provider_errors, require_finished
@@ -65,6 +67,8 @@ class Requester:
             require_finished(response)
         except TaskFailed as failure:
             self.work.task.attempts.append(Attempt(as_sent(response), str(failure)))
+            if self.work.history.turns and filled_the_window(request, response):
+                raise failure from ModelContextWindowExceededError(request.model.model_name, str(failure))
             raise
         make_calls_legal(response, {*request.parameters.tool_defs, *self.config.output_tools.tools})
         if listener:

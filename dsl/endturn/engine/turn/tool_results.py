@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from pydantic_ai import Tool, ToolReturn
+from pydantic_ai import Tool, ToolReturn, ToolReturnPart
 
 from endturn.errors import TaskDefinitionError
 from endturn.limits import MAX_VALUES
@@ -16,6 +16,8 @@ from endturn.text import one_line
 from endturn.values.declared import declare, declared_result
 from endturn.values.tool_results import tool_result_data
 from endturn.values.walk import TooLarge, Walk, copy_of
+
+TOO_LARGE = "The tool ran, but its result is too large for you to read. If you need it, ask for less."
 
 
 async def captured(result: Any) -> Any:
@@ -38,16 +40,20 @@ async def captured(result: Any) -> Any:
     return await in_thread(lambda: walk(result)) if unread else result
 
 
-def as_sent(name: str, result: object, tool: Tool[Any] | None) -> object:
-    """JSON data and attachments, which read the same in every request, store and recording."""
+def as_sent(part: ToolReturnPart, tool: Tool[Any] | None) -> ToolReturnPart:
+    """A result as JSON data and attachments, which read the same in every request, store and recording."""
+    declared = declared_result(tool.function) if tool else declare(object)
     try:
-        return tool_result_data(result, declared_result(tool.function) if tool else declare(object))
+        return replace(part, content=tool_result_data(part.content, declared))
+    except TooLarge:
+        return too_large(part)
     except ValueError as error:
-        hint = (
-            "Return less."
-            if isinstance(error, TooLarge)
-            else "Return JSON values, a dataclass or a pydantic model."
-        )
         raise TaskDefinitionError(
-            f"the tool {name} returned what cannot be sent to a model: {one_line(str(error), 200)}. {hint}"
+            f"the tool {part.tool_name} returned what cannot be sent to a model: "
+            f"{one_line(str(error), 200)}. Return JSON values, a dataclass or a pydantic model."
         ) from None
+
+
+def too_large(part: ToolReturnPart) -> ToolReturnPart:
+    """The failure that takes the place of a result that the model cannot read."""
+    return ToolReturnPart(part.tool_name, TOO_LARGE, part.tool_call_id, outcome="failed")
