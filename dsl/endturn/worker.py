@@ -22,11 +22,15 @@ _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
 class _Parser(argparse.ArgumentParser):
+    """A parser whose errors show no password."""
+
     def error(self, message: str) -> NoReturn:
         super().error(mask_secrets(message))  # it quotes the arguments that it did not expect
 
 
 class _Formatter(logging.Formatter):
+    """A formatter whose lines show no password."""
+
     def __init__(self, database: Database) -> None:
         super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")
         self._database = database
@@ -65,15 +69,15 @@ def _log_to_stderr(database: Database, quiet: bool) -> None:
 
 
 def _import(name: str) -> ModuleType:
-    mend = "Give a module's name, such as app.tasks, and start in the folder that holds it."
+    hint = "Give a module's name, such as app.tasks, and start in the folder that holds it."
     if name.endswith(".py") or "/" in name or not name.partition(".")[0]:
-        raise SetupError(f"{name!r} is no module name. {mend}")
+        raise SetupError(f"{name!r} is no module name. {hint}")
     try:
         return import_module(name)
     except ModuleNotFoundError as error:
         if not f"{name}.".startswith(f"{error.name}."):
             raise  # the application's own import, whose traceback says more
-        raise SetupError(f"There is no module {name!r}. {mend}") from None
+        raise SetupError(f"There is no module {name!r}. {hint}") from None
 
 
 def _stop_on_signal() -> Callable[[], None]:
@@ -102,10 +106,10 @@ def _work(arguments: argparse.Namespace) -> None:
     from endturn.distributed.server.main import serve
     from endturn.distributed.wire.registry import Registry
 
-    catalogue = Registry(map(_import, arguments.modules))
-    if not catalogue.entries:
+    registry = Registry(map(_import, arguments.modules))
+    if not registry.entries:
         raise SetupError(f"There is no @task function in {', '.join(arguments.modules)}.")
-    serve(database, arguments.queue, catalogue, arguments.concurrency, _stop_on_signal())
+    serve(database, arguments.queue, registry, arguments.concurrency, _stop_on_signal())
 
 
 def main(argv: Sequence[str] | None = None) -> None:

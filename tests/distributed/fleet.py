@@ -70,9 +70,9 @@ class Fleet:
         self._processes.append(process)
         return process
 
-    def start(self, count=1, *options, module=APP):
+    def start(self, count=1, *options, module=APP, **environment):
         command = ["-m", "endturn.worker", "--database", self.url, *options, module]
-        started = [self.python(*command) for _ in range(count)]
+        started = [self.python(*command, **environment) for _ in range(count)]
         return [worker.until_logged("is ready") for worker in started]
 
     def sql(self, statement):

@@ -178,3 +178,18 @@ def test_a_database_that_stays_away_is_reported(fleet, postgres):
             other.execute(f"DROP DATABASE {name} WITH (FORCE)")
         with pytest.raises(SetupError, match=f"{name} cannot be used"):
             app.echo("x")
+
+
+def test_a_run_id_never_mixes_the_answers_of_two_default_models(fleet, server):
+    def run(count):
+        with workers(fleet.url, run_id="nightly"):
+            return {row.model_name for row in app.echo.imap(rows_of(words(count)))}
+
+    [old] = fleet.start(ENDTURN_MODEL="openai-chat:old")
+    assert run(2) == {"old"}
+    old.terminate()
+    old.wait()
+    fleet.start(ENDTURN_MODEL="openai-chat:new")
+    assert run(3) == {"new"}
+    assert run(3) == {"new"}
+    assert server.stats.requests == 5

@@ -18,7 +18,8 @@ def add(a: int, b: int) -> int:
 
 
 def kinds(stream):
-    return [type(e).__name__.removesuffix("Event") for e in stream if "Delta" not in type(e).__name__]
+    names = [type(event).__name__.removesuffix("Event") for event in stream]
+    return [name for name in names if "Delta" not in name and name != "PartialResult"]
 
 
 def test_a_run_tells_its_whole_story():

@@ -1,9 +1,11 @@
 import asyncio
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from itertools import count
+from pathlib import Path
 from typing import Literal
 
 import pytest
@@ -29,6 +31,7 @@ from endturn import (
 from endturn.models import resolve as models
 from endturn.testing import player
 from endturn.testing.harness import Harness
+from tests.testing import released_scenario
 
 
 @task
@@ -97,7 +100,7 @@ def result(value):
 
 def test_a_recording_reads_as_the_conversation(tape, server):
     server.reset(default=result("héllo"))
-    assert tape.both(lambda: echo("héllo")) == "héllo"
+    assert tape.both(lambda: echo.with_options(output_mode="tool")("héllo")) == "héllo"
     text = tape.path.read_text(encoding="utf-8")
     assert '"instructions": "Repeat the word."' in text
     assert '{"call": "MarkTaskSuccessful", "arguments": {"result": "héllo"}}' in text
@@ -128,7 +131,7 @@ def test_rows_get_their_own_replies_in_any_order(tape, server):
 def test_packed_rows_replay(tape, server):
     server.reset(latency_ms=5)
     packed = pick.with_options(batch_size=4, concurrency=2)
-    assert tape.both(lambda: packed.map(map(str, range(30)))) == ["b"] * 30
+    assert tape.both(lambda: packed.map(map(str, range(30)))) == ["a"] * 30
     assert server.stats.requests == 8
 
 
@@ -159,9 +162,29 @@ def test_a_task_that_failed_fails_again(tape, server, action, error):
 def test_the_digits_of_a_number_survive(tape, server):
     server.reset(default={"value": '{"result": 1.10}'})
     with tape.recording():
-        run("Price it.", Decimal)
+        run("Price it.", Decimal, output_mode="tool")
     (exchange,) = json.loads(tape.path.read_text())["exchanges"]
     assert exchange["reply"]["parts"][0]["arguments"] == '{"result": 1.10}'
+
+
+def test_a_database_url_and_its_password_stay_out(tape, server, monkeypatch):
+    url = "postgresql://app:correct-horse-battery@db.example/app"
+    monkeypatch.setenv("DATABASE_URL", url)
+    tape.both(lambda: echo(f"Connect to {url}, as correct-horse-battery."))
+    assert "horse" not in tape.path.read_text()
+    assert "Connect to <DATABASE_URL>" in tape.path.read_text()
+
+
+def test_replay_goes_straight_to_the_mode_that_the_server_took(tape, server):
+    server.reset(script=[{"action": "400", "error": {"message": "response_format is not supported"}}])
+    assert tape.both(lambda: echo("ECHO:word")) == "word"
+    assert len(json.loads(tape.path.read_text())["exchanges"]) == 1
+
+
+def test_a_recording_of_version_0_1_replays(tape):
+    shutil.copy(Path(__file__).with_name("recording_0_1.json"), tape.path)
+    with tape.replaying():
+        assert released_scenario.run() == released_scenario.RESULTS
 
 
 def test_a_passing_fault_is_retried_and_left_out(tape, server):

@@ -22,10 +22,14 @@ _HELD_LOCKS = """
 
 
 class WorkerInfo(NamedTuple):
+    """What a worker tells callers about itself."""
+
     id: str
     fingerprints: dict[str, list[str]]
     slots: int
     """How many rows it runs at once. 0 while it finishes its last ones."""
+    default_model: str | None
+    """Its `ENDTURN_MODEL`. Workers of version 0.1 do not tell."""
 
 
 def create(connection: Connection) -> None:
@@ -33,6 +37,7 @@ def create(connection: Connection) -> None:
     if not exists(connection):
         columns = "id text PRIMARY KEY, lock bigint, queue text, fingerprints json, slots integer"
         connection.execute(text(f"CREATE TABLE {_TABLE} ({columns})"))
+    connection.execute(text(f"ALTER TABLE {_TABLE} ADD COLUMN IF NOT EXISTS default_model text"))
 
 
 def exists(connection: Connection) -> bool:
@@ -46,21 +51,23 @@ def take_lock(connection: Connection, lock: int) -> None:
     connection.execute(text(f"DELETE FROM {_TABLE} WHERE lock NOT IN ({_HELD_LOCKS})"))
 
 
-def enrol(connection: Connection, member: WorkerInfo, queue: str, lock: int) -> None:
+def enrol(connection: Connection, worker: WorkerInfo, queue: str, lock: int) -> None:
     statement = f"""
-        INSERT INTO {_TABLE} VALUES (:id, :lock, :queue, :fingerprints, :slots)
+        INSERT INTO {_TABLE} VALUES (:id, :lock, :queue, :fingerprints, :slots, :default_model)
         ON CONFLICT (id) DO UPDATE SET slots = excluded.slots
     """
-    row = {**member._asdict(), "fingerprints": json.dumps(member.fingerprints), "queue": queue, "lock": lock}
+    row = {**worker._asdict(), "fingerprints": json.dumps(worker.fingerprints), "queue": queue, "lock": lock}
     connection.execute(text(statement), row)
 
 
 def alive(connection: Connection, queue: str) -> list[WorkerInfo]:
     if not exists(connection):
         return []
-    statement = (
-        f"SELECT id, fingerprints, slots FROM {_TABLE} WHERE queue = :queue AND lock IN ({_HELD_LOCKS})"
-    )
+    # Through JSON, since a table that version 0.1 made has no such column.
+    statement = f"""
+        SELECT id, fingerprints, slots, to_json(worker) ->> 'default_model' FROM {_TABLE} worker
+        WHERE queue = :queue AND lock IN ({_HELD_LOCKS})
+    """
     return [WorkerInfo(*row) for row in connection.execute(text(statement), {"queue": queue})]
 
 

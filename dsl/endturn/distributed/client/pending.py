@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from endturn.distributed.client.default_model import DefaultModel, is_current
 from endturn.distributed.client.queue import QueueClient
 from endturn.distributed.wire.registry import mismatch
 from endturn.distributed.worker_table import WorkerInfo
@@ -27,6 +28,8 @@ _BROKEN = {
 
 @dataclass(eq=False)
 class Job:
+    """One row on its way through the queue."""
+
     key: str
     function: str
     fingerprint: str
@@ -51,8 +54,11 @@ class Job:
 
 
 class PendingJobs:
-    def __init__(self, queue: str) -> None:
+    """The jobs of one poller, sorted by what must be done next for each."""
+
+    def __init__(self, queue: str, default_model: DefaultModel) -> None:
         self._queue = queue
+        self._default_model = default_model
         self._unknown: list[Job] = []
         self._unsent: list[Job] = []
         self._queued: dict[str, Job] = {}
@@ -62,39 +68,39 @@ class PendingJobs:
         return bool(self._unknown or self._unsent or self._queued or self._unwanted)
 
     def waiting(self) -> list[Job]:
-        tickets = (*self._unknown, *self._unsent, *self._queued.values())
-        return [ticket for ticket in tickets if not ticket.outcome.done()]
+        jobs = (*self._unknown, *self._unsent, *self._queued.values())
+        return [job for job in jobs if not job.outcome.done()]
 
-    def add(self, ticket: Job) -> None:
-        (self._unknown if ticket.is_kept else self._unsent).append(ticket)
+    def add(self, job: Job) -> None:
+        (self._unknown if job.is_kept else self._unsent).append(job)
 
-    def resume(self, client: QueueClient) -> None:
+    def resume(self, client: QueueClient, workers: list[WorkerInfo]) -> None:
         """Find what earlier runs left of each row: a result, a row under way, a failure or nothing."""
-        while tickets := self._unknown:
-            statuses, outcomes = _look_up(client, [ticket.id for ticket in tickets])
+        while jobs := self._unknown:
+            statuses, outcomes = _look_up(client, [job.id for job in jobs])
             self._unknown = []
-            for ticket in tickets:
-                outcome = outcomes.get(ticket.id)
-                if ticket.id not in statuses:
-                    self._unsent.append(ticket)
-                elif statuses[ticket.id] in _UNFINISHED:
-                    self._queued[ticket.id] = ticket
-                elif outcome and outcome["state"] != TaskState.FAILED:
-                    ticket.settle(outcome)
+            for job in jobs:
+                outcome = outcomes.get(job.id)
+                if job.id not in statuses:
+                    self._unsent.append(job)
+                elif statuses[job.id] in _UNFINISHED:
+                    self._queued[job.id] = job
+                elif outcome and outcome["state"] != TaskState.FAILED and is_current(outcome, workers):
+                    self._settle(job, outcome)
                 else:
-                    ticket.tries += 1
-                    self._unknown.append(ticket)
+                    job.tries += 1
+                    self._unknown.append(job)
 
     def send(self, client: QueueClient, workers: list[WorkerInfo]) -> None:
         while self._unsent:
             batch, sending = self._unsent[:_ROWS_A_TRANSACTION], {}
             del self._unsent[:_ROWS_A_TRANSACTION]
-            for ticket in batch:
-                if reason := _misfit(ticket, workers):
-                    ticket.settle(SetupError(reason))
-                elif not ticket.outcome.done():
+            for job in batch:
+                if reason := _misfit(job, workers):
+                    job.settle(SetupError(reason))
+                elif not job.outcome.done():
                     # If the write is lost, `collect` misses the row and has it sent again.
-                    self._queued[ticket.id], sending[ticket.id] = ticket, ticket.row
+                    self._queued[job.id], sending[job.id] = job, job.row
             client.enqueue(self._queue, sending)
 
     def collect(self, client: QueueClient) -> bool:
@@ -102,25 +108,30 @@ class PendingJobs:
         statuses, outcomes = _look_up(client, list(self._queued))
         ended = [row_id for row_id in self._queued if statuses.get(row_id) not in _UNFINISHED]
         for row_id in ended:
-            ticket, status = self._queued.pop(row_id), statuses.get(row_id)
+            job, status = self._queued.pop(row_id), statuses.get(row_id)
             if row_id in outcomes or status in _BROKEN:
-                ticket.settle(outcomes.get(row_id) or TaskFailed(_BROKEN[status or ""]))
-                self._unwanted += [] if ticket.is_kept else [ticket]
-            elif not ticket.outcome.done():  # lost, or withdrawn by another caller with the same run_id
-                self._unknown.append(ticket)
+                self._settle(job, outcomes.get(row_id) or TaskFailed(_BROKEN[status or ""]))
+                self._unwanted += [] if job.is_kept else [job]
+            elif not job.outcome.done():  # lost, or withdrawn by another caller with the same run_id
+                self._unknown.append(job)
         return bool(ended)
+
+    def _settle(self, job: Job, outcome: dict[str, Any] | Exception) -> None:
+        if job.is_kept and isinstance(outcome, dict):
+            outcome = self._default_model.conflict(outcome) or outcome
+        job.settle(outcome)
 
     def tidy(self, client: QueueClient) -> None:
         """Withdraw the rows that nobody waits for, and delete those that no later run can ask for."""
-        self._unsent = [ticket for ticket in self._unsent if not ticket.outcome.done()]
-        withdrawn = [row_id for row_id, ticket in self._queued.items() if ticket.outcome.done()]
+        self._unsent = [job for job in self._unsent if not job.outcome.done()]
+        withdrawn = [row_id for row_id, job in self._queued.items() if job.outcome.done()]
         self._unwanted += [self._queued.pop(row_id) for row_id in withdrawn]
         if self._queued and not withdrawn and len(self._unwanted) < _ROWS_A_TRANSACTION:
             return  # finished rows are cheaper to delete many at a time
         # A kept row that has started is paid for, so it may finish for the next run.
-        statuses = client.statuses([ticket.id for ticket in self._unwanted if ticket.is_kept])
+        statuses = client.statuses([job.id for job in self._unwanted if job.is_kept])
         client.cancel([row_id for row_id, status in statuses.items() if status == "ENQUEUED"])
-        client.delete([ticket.id for ticket in self._unwanted if not ticket.is_kept])
+        client.delete([job.id for job in self._unwanted if not job.is_kept])
         self._unwanted = []
 
 
@@ -129,7 +140,7 @@ def _look_up(client: QueueClient, ids: list[str]) -> tuple[dict[str, str], dict[
     return statuses, client.outcomes([row_id for row_id, status in statuses.items() if status == "SUCCESS"])
 
 
-def _misfit(ticket: Job, workers: list[WorkerInfo]) -> str | None:
+def _misfit(job: Job, workers: list[WorkerInfo]) -> str | None:
     """Any worker may take any row, so every one must have the function."""
-    reasons = (mismatch(each.id, each.fingerprints, ticket.function, ticket.fingerprint) for each in workers)
+    reasons = (mismatch(each.id, each.fingerprints, job.function, job.fingerprint) for each in workers)
     return next(filter(None, reasons), None)

@@ -24,6 +24,8 @@ def prefix_of(run_id: str) -> str:
 
 
 class QueueClient:
+    """A caller's connection to the queue."""
+
     def __init__(self, database: Database) -> None:
         self._engine = database.new_engine(pool_size=1)
         self._dbos = DBOSClient(

@@ -24,6 +24,8 @@ _lock = ProcessLock()
 
 
 class QueueRunner:
+    """Gives each task to the queue, and waits for its outcome."""
+
     def __init__(self, dispatcher: Dispatcher, run_id: str | None) -> None:
         self._dispatcher = dispatcher
         self._prefix = None if run_id is None else prefix_of(run_id)
@@ -39,9 +41,9 @@ class QueueRunner:
         trace: dict[str, str] = {}
         TraceContextTextMapPropagator().inject(trace)
         row = as_text({"call": call, "block": self._block, "trace": trace})
-        ticket = Job(self._key(call), call["function"], call["fingerprint"], row, self._prefix is not None)
-        self._dispatcher.submit(ticket)
-        outcome = await asyncio.wrap_future(ticket.outcome)  # cancelling this withdraws the row
+        job = Job(self._key(call), call["function"], call["fingerprint"], row, self._prefix is not None)
+        self._dispatcher.submit(job)
+        outcome = await asyncio.wrap_future(job.outcome)  # cancelling this withdraws the row
         self.window = self._dispatcher.window
         return decode_outcome(task, outcome)
 

@@ -1,4 +1,4 @@
-"""A worker's sign of life, and its lookout for the rows of workers that have died."""
+"""`Heartbeat`: showing that a worker is alive, and recovering the rows of those that are not."""
 
 from __future__ import annotations
 
@@ -20,9 +20,11 @@ _SECONDS_MISSING_TO_BE_DEAD = 4
 
 
 class Heartbeat(threading.Thread):
-    def __init__(self, database: Database, queue: str, member: worker_table.WorkerInfo, lock: int) -> None:
-        super().__init__(name="endturn-watch", daemon=True)
-        self._database, self._queue, self._member, self._key = database, queue, member, lock
+    """The thread that holds the worker's lock, and queues again the rows of workers that have lost theirs."""
+
+    def __init__(self, database: Database, queue: str, worker: worker_table.WorkerInfo, lock: int) -> None:
+        super().__init__(name="endturn-heartbeat", daemon=True)
+        self._database, self._queue, self._worker, self._key = database, queue, worker, lock
         self._engine = database.new_engine(poolclass=NullPool, isolation_level="AUTOCOMMIT")
         self._missing_since: dict[str, float] = {}
         self._wake = threading.Event()
@@ -31,7 +33,7 @@ class Heartbeat(threading.Thread):
 
     def take_no_more(self) -> None:
         """Tell callers that this worker is leaving. It keeps its lock, and so its rows."""
-        self._member = self._member._replace(slots=0)
+        self._worker = self._worker._replace(slots=0)
         self._wake.set()
 
     def end(self) -> None:
@@ -43,26 +45,26 @@ class Heartbeat(threading.Thread):
         while not self._ended:
             try:
                 with self._engine.connect() as connection:
-                    self._keep_watch(connection)
+                    self._beat(connection)
             except Exception as error:
                 logger.warning("Waiting for the database: %s", self._database.reason(error))
                 time.sleep(_SECONDS_BETWEEN_LOOKS)
 
-    def _keep_watch(self, connection: Connection) -> None:
+    def _beat(self, connection: Connection) -> None:
         worker_table.take_lock(connection, self._key)
         self._missing_since, listed = {}, None
         while not self._ended:
-            member = self._member
-            if member != listed or member.id not in worker_table.alive_ids(connection):
-                worker_table.enrol(connection, member, self._queue, self._key)
-                listed = member
+            worker = self._worker
+            if worker != listed or worker.id not in worker_table.alive_ids(connection):
+                worker_table.enrol(connection, worker, self._queue, self._key)
+                listed = worker
                 self.enrolled.set()
-            if member.slots:
-                self._recover_rows_of_the_dead(connection)
+            if worker.slots:
+                self._recover_orphaned_rows(connection)
             self._wake.wait(_SECONDS_BETWEEN_LOOKS)
             self._wake.clear()
 
-    def _recover_rows_of_the_dead(self, connection: Connection) -> None:
+    def _recover_orphaned_rows(self, connection: Connection) -> None:
         now = time.monotonic()
         missing = worker_table.owners_of_rows(connection, self._queue) - worker_table.alive_ids(connection)
         self._missing_since = {worker: self._missing_since.get(worker, now) for worker in missing}

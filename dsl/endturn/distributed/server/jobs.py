@@ -6,6 +6,7 @@ import asyncio
 import contextvars
 import json
 import logging
+import os
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -28,9 +29,15 @@ from endturn.tasks.task import Task
 logger = logging.getLogger("endturn.worker")
 
 
-class Rows:
-    def __init__(self, worker: str, catalogue: Registry, slots: int) -> None:
-        self._worker, self._catalogue, self._slots = worker, catalogue, slots
+def default_model() -> str:
+    return os.environ.get("ENDTURN_MODEL", "").strip() or "local"
+
+
+class JobRunner:
+    """Runs the rows that this worker takes, which share its slots."""
+
+    def __init__(self, worker: str, registry: Registry, slots: int) -> None:
+        self._worker, self._registry, self._slots = worker, registry, slots
         self._requests = asyncio.Semaphore(slots)
         self._runs = WeakValueDictionary[str, RunState]()
 
@@ -41,7 +48,7 @@ class Rows:
             await asyncio.create_task(self._outcome(json.loads(row)), context=contextvars.Context())
         )
 
-    async def _outcome(self, row: Mapping[str, Any]) -> dict[str, Any]:
+    async def _outcome(self, row: Mapping[str, Any]) -> dict[str, object]:
         name, started = row["call"]["function"], time.monotonic()
         try:
             task = self._task_of(row["call"])
@@ -58,13 +65,13 @@ class Rows:
         level = logging.WARNING if failure else logging.INFO
         seconds = time.monotonic() - started
         logger.log(level, "%s %s in %.2f s, requests: %d", name, ending, seconds, task.usage.requests)
-        return encode_outcome(task, self._worker)
+        return encode_outcome(task, self._worker) | {"default_model": _default_model_of(task)}
 
     def _task_of(self, call: Mapping[str, Any]) -> Task[object]:
         name, fingerprint = call["function"], call["fingerprint"]
-        entry = self._catalogue.entries.get((name, fingerprint))
+        entry = self._registry.entries.get((name, fingerprint))
         if entry is None:
-            raise SetupError(mismatch(self._worker, self._catalogue.fingerprints, name, fingerprint))
+            raise SetupError(mismatch(self._worker, self._registry.fingerprints, name, fingerprint))
         try:
             return decode_call(call, entry)
         except NotSerialisable as error:
@@ -76,6 +83,13 @@ class Rows:
         if run is None:
             run = self._runs[block] = RunState(slots=self._requests, packer=Packer(self._slots))
         return run
+
+
+def _default_model_of(task: Task[object]) -> str | None:
+    """The worker's default model, unless the task cannot have used it."""
+    spec = task.spec
+    has_body = spec.call is not None and spec.call.definition.has_body
+    return default_model() if has_body or spec.settings.model is None else None
 
 
 async def _contained(task: Task[object], run: RunState) -> None:

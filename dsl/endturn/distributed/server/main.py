@@ -15,7 +15,7 @@ from dbos import error as dbos_errors
 from endturn.distributed import worker_table
 from endturn.distributed.postgres import APPLICATION, FORMAT, SCHEMA, WORKFLOW, Database
 from endturn.distributed.server.heartbeat import Heartbeat
-from endturn.distributed.server.jobs import Rows
+from endturn.distributed.server.jobs import JobRunner, default_model
 from endturn.distributed.wire.registry import Registry
 from endturn.sync import run_sync
 
@@ -30,30 +30,33 @@ _AS_LONG_AS_IT_TAKES = 10**9
 
 
 def serve(
-    database: Database, queue: str, catalogue: Registry, slots: int, wait_for_stop: Callable[[], object]
+    database: Database, queue: str, registry: Registry, slots: int, wait_for_stop: Callable[[], object]
 ) -> None:
     """Run rows until `wait_for_stop` returns, and then finish those in flight."""
     lock = secrets.randbits(63)
     worker = f"{socket.gethostname()}-{os.getpid()}-{lock % 16**6:06x}"
     with database.reporting():
         _prepare(database)
-        watch = Heartbeat(
-            database, queue, worker_table.WorkerInfo(worker, catalogue.fingerprints, slots), lock
+        heartbeat = Heartbeat(
+            database,
+            queue,
+            worker_table.WorkerInfo(worker, registry.fingerprints, slots, default_model()),
+            lock,
         )
-        _launch(database, queue, worker, Rows(worker, catalogue, slots), slots)
+        _launch(database, queue, worker, JobRunner(worker, registry, slots), slots)
     # The collector would otherwise keep scanning the imported modules, for nothing.
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
-    watch.start()
-    watch.enrolled.wait()
-    names = ", ".join(sorted(catalogue.fingerprints))
+    heartbeat.start()
+    heartbeat.enrolled.wait()
+    names = ", ".join(sorted(registry.fingerprints))
     logger.info("The worker %s is ready on the queue %r, %d rows at once: %s", worker, queue, slots, names)
 
     wait_for_stop()
     logger.info("Finishing the rows in flight. A second signal stops at once.")
-    watch.take_no_more()
+    heartbeat.take_no_more()
     DBOS.destroy(workflow_completion_timeout_sec=_AS_LONG_AS_IT_TAKES)
-    watch.end()
+    heartbeat.end()
     logger.info("Stopped.")
 
 
@@ -69,12 +72,12 @@ def _prepare(database: Database) -> None:
         engine.dispose()
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+def _is_worth_logging(record: logging.LogRecord) -> bool:
     """A caller that stops waiting deletes its rows, the running ones too. That deserves no traceback."""
     return not (record.exc_info and isinstance(record.exc_info[1], dbos_errors.DBOSNonExistentWorkflowError))
 
 
-def _launch(database: Database, queue: str, worker: str, rows: Rows, slots: int) -> None:
+def _launch(database: Database, queue: str, worker: str, rows: JobRunner, slots: int) -> None:
     config = DBOSConfig(
         name=APPLICATION,
         system_database_url=database.url.render_as_string(hide_password=False),
@@ -90,7 +93,7 @@ def _launch(database: Database, queue: str, worker: str, rows: Rows, slots: int)
         log_level="WARNING",
     )
     DBOS(config=config)
-    logging.getLogger("dbos").addFilter(_is_news)
+    logging.getLogger("dbos").addFilter(_is_worth_logging)
 
     # No steps: a row's outcome is written once, when the workflow ends. Not async: DBOS would then
     # wait for the busy event loop at each row that it starts, and wake it twice more.

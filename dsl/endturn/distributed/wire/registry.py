@@ -23,6 +23,8 @@ from endturn.options import Layer
 
 @dataclass(frozen=True)
 class Entry:
+    """A task function as callers and workers know it."""
+
     name: str
     fingerprint: str
     definition: Definition
