@@ -188,7 +188,7 @@ def test_what_a_consumer_starts_never_gets_the_paused_generators_thread(model, s
 @pytest.mark.parametrize("lines", [["ann"], ["ann", "more"]])
 def test_a_consumers_task_is_refused_though_the_generator_has_gone_on_or_ended(model, lines):
     async def bob():
-        return await reply.task("bob").run_async()
+        return await say_async("bob")
 
     async def main():
         started = [asyncio.create_task(bob()) async for _ in chat_async(lines)]

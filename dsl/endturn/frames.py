@@ -69,4 +69,4 @@ def execution_context_id() -> object:
 def _current_task() -> asyncio.Task[object] | None:
     # Unlike `get_running_loop`, this does not raise where there is none.
     loop = asyncio._get_running_loop()
-    return loop and asyncio.current_task(loop)
+    return None if loop is None else asyncio.current_task(loop)

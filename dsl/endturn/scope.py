@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ class Scope(NamedTuple):
     unclear: frozenset[str] = frozenset()
     """Options that a generator's block sets, and that may or may not be meant for this code."""
 
-    def settings_with(self, *layers: Mapping[str, object], has_parent: bool = False) -> Settings:
+    def settings_with(self, *layers: dict[str, Any], has_parent: bool = False) -> Settings:
         """The settings of a new task with these options. `SetupError` if they leave one `unclear`."""
         settings = self.settings
         for layer in layers:

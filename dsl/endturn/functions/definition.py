@@ -7,24 +7,29 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
-from types import FrameType, SimpleNamespace
-from typing import TYPE_CHECKING, Any, get_type_hints
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, Optional, Unpack, get_args, get_origin, get_type_hints
 
 from endturn.errors import TaskDefinitionError
 from endturn.functions import body
+from endturn.functions.binding import Binder
+from endturn.functions.namespaces import defining_frames, locals_of, names_used
+from endturn.functions.pickling import repair_dataclasses
 from endturn.placeholders import Placeholder, parse_placeholders
 from endturn.results.annotations import refuse_vague, type_name
-from endturn.values.old_declared import adapter_for_parameter
+from endturn.values.declared import Declared, declare
+from endturn.values.hints import resolve, type_parameters
+from endturn.values.signatures import signature_of
 from endturn.values.validators import require_one_argument
 
 if TYPE_CHECKING:
-    from pydantic import TypeAdapter
-
     from endturn.results.result_type import ResultType
 
 
 class Definition:
-    """Cheap checks run at decoration. The result type is compiled on first use."""
+    """A task function's signature, instructions and own options. Cheap checks run at decoration."""
+
+    _was_pickled = False
 
     def __init__(
         self, function: Callable[..., Any], own: Mapping[str, Any], instructions: str | None
@@ -33,8 +38,11 @@ class Definition:
         self.inner = inner = inspect.unwrap(function)
         if not inspect.isfunction(inner):
             raise TaskDefinitionError(f"@task goes on a function, not on a {type(inner).__name__}.")
-        self.name, self.own = inner.__name__, own
-        self.signature = inspect.signature(inner)
+        self.name = inner.__name__
+        self.own = own
+        self.signature = signature_of(inner)
+        self.binder = Binder(self.signature)
+        self._compiled: ResultType | None = None
         self.is_async = inspect.iscoroutinefunction(inner) or inspect.iscoroutinefunction(function)
         owner = inner.__qualname__.rpartition(".")[0]
         in_class = owner and not owner.endswith("<locals>")
@@ -56,8 +64,8 @@ class Definition:
                 )
 
         # Local names as they are now, and the frames in which more may be defined before the first use.
-        self._frames = _defining_frames(inner) if owner else []
-        self._locals = _locals_of(self._frames)
+        self._frames = defining_frames(inner) if owner else []
+        self._locals = locals_of(self._frames)
         try:
             require_one_argument(own.get("result_validator"))
             with suppress(NameError):  # an alias of something further down
@@ -99,71 +107,80 @@ class Definition:
         """A decorator below `@task` counts: it may check or log, and must not be skipped."""
         return self.function is not self.inner or not self.is_empty
 
-    @cached_property
+    @property
     def result_type(self) -> ResultType:
+        """Compiled on first use, and again if a model in it has been rebuilt."""
+        if self._compiled is None or self._compiled.is_stale():
+            self._compiled = self._compile()
+        return self._compiled
+
+    def _compile(self) -> ResultType:
         from endturn.results.adapters import undefined_name
         from endturn.results.compiler import compile_result
 
-        names = {**_locals_of(self._frames), **self._locals}
+        names = self._local_names()
         try:
             annotation = self._resolve(self.signature.return_annotation, names)
-            compiled = compile_result(annotation, {**self.inner.__globals__, **names})
+            namespace = {**self.inner.__globals__, **names}
+            if self._was_pickled:
+                repair_dataclasses(annotation, namespace)
+            compiled = compile_result(annotation, namespace)
         except NameError as error:
             raise self.refusal(undefined_name(error.name)) from None
         except (TaskDefinitionError, ValueError, TypeError, SyntaxError, AttributeError) as error:
             raise self.refusal(str(error)) from None
         if compiled.item and self.own.get("result_validator"):
             raise self.refusal("an iterator takes no result_validator. Put the check on the item's type.")
-        if self._frames:
-            _ = self.annotations  # while the local names are still at hand
-            self._frames, self._locals = [], {}
+        if self._frames:  # they keep all their locals alive
+            self._locals = self._names_used(names)
+            self._frames = []
         return compiled
 
     @cached_property
     def annotations(self) -> dict[str, Any]:
         """Of each parameter. `Any` where there is none, or where it names a `TYPE_CHECKING` import."""
-        names, resolved = {**_locals_of(self._frames), **self._locals}, {}
+        names = self._local_names()
+        resolved: dict[str, object] = dict.fromkeys(self.signature.parameters, Any)
         for name, parameter in self.signature.parameters.items():
-            try:
-                given = parameter.annotation
-                resolved[name] = Any if given is parameter.empty else self._resolve(given, names)
-            except (NameError, AttributeError, TypeError, SyntaxError):
-                resolved[name] = Any
+            if parameter.annotation is not parameter.empty:
+                with suppress(NameError, AttributeError, TypeError, SyntaxError):
+                    resolved[name] = self._resolve(parameter.annotation, names)
         return resolved
 
     @cached_property
-    def declared(self) -> dict[str, TypeAdapter[tuple[Any]]]:
-        """The adapter of each parameter whose annotation says how to serialise it."""
-        adapters = {}
+    def declared(self) -> dict[str, Declared]:
+        """How the argument of each parameter is sent."""
+        names = self._local_names()
+        declared = {}
         for name, parameter in self.signature.parameters.items():
-            one: Any = self.annotations[name]
-            gathered: dict[object, Any] = {
-                parameter.VAR_POSITIONAL: tuple[one, ...],
-                parameter.VAR_KEYWORD: dict[str, one],
-            }
-            if adapter := adapter_for_parameter(gathered.get(parameter.kind, one)):
-                adapters[name] = adapter
-        return adapters
+            annotation: Any = object
+            if parameter.annotation is not parameter.empty:
+                annotation = resolve(parameter.annotation, self.inner.__globals__, names)
+            if parameter.kind is parameter.VAR_POSITIONAL:
+                annotation = tuple[annotation, ...]
+            elif parameter.kind is parameter.VAR_KEYWORD and get_origin(annotation) is Unpack:
+                annotation = get_args(annotation)[0]
+            elif parameter.kind is parameter.VAR_KEYWORD:
+                annotation = dict[str, annotation]
+            elif parameter.default is None:
+                annotation = Optional[annotation]  # noqa: UP045
+            declared[name] = declare(annotation)
+        return declared
 
-    def _resolve(self, annotation: Any, names: dict[str, Any]) -> Any:
-        variables = {each.__name__: each for each in getattr(self.inner, "__type_params__", ())}
+    def _local_names(self) -> dict[str, object]:
+        return {**locals_of(self._frames), **self._locals, **type_parameters(self.inner)}
+
+    def _names_used(self, names: Mapping[str, object]) -> dict[str, object]:
+        written = [each.annotation for each in self.signature.parameters.values()]
+        return names_used([*written, self.signature.return_annotation], names)
+
+    def _resolve(self, annotation: object, names: dict[str, object]) -> object:
         holder = SimpleNamespace(__annotations__={"it": annotation})
-        return get_type_hints(holder, self.inner.__globals__, names | variables, include_extras=True)["it"]
+        return get_type_hints(holder, self.inner.__globals__, names, include_extras=True)["it"]
 
-
-def _defining_frames(function: Any) -> list[FrameType]:
-    """The running class bodies and functions that the definition stands in, outermost first."""
-    enclosing, frames = set(function.__qualname__.split(".")[:-1]), []
-    frame: FrameType | None = sys._getframe()
-    while frame and enclosing:
-        if frame.f_globals is function.__globals__ and frame.f_code.co_name in enclosing:
-            enclosing.remove(frame.f_code.co_name)
-            frames.append(frame)
-        frame = frame.f_back
-    return frames[::-1]
-
-
-def _locals_of(frames: list[FrameType]) -> dict[str, Any]:
-    # A method named `date` must not hide the type `date`.
-    found = {name: value for frame in frames for name, value in frame.f_locals.items()}
-    return {name: v for name, v in found.items() if not (inspect.isroutine(v) or hasattr(type(v), "as_tool"))}
+    def __getstate__(self) -> dict[str, object]:
+        """For cloudpickle, which sends neither the source nor the globals that only annotations name."""
+        state = {name: value for name, value in vars(self).items() if name not in ("annotations", "declared")}
+        names = self._names_used({**self.inner.__globals__, **self._local_names()})
+        state |= {"is_empty": self.is_empty, "_was_pickled": True}
+        return state | {"_locals": names, "_frames": [], "_compiled": None}

@@ -4,26 +4,25 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, Self
 
-from endturn import scope
 from endturn.errors import TaskDefinitionError
 from endturn.functions.definition import Definition
 from endturn.functions.learning_methods import LearningMethods
+from endturn.functions.pickling import Handles, handles_for
 from endturn.functions.resuming import ResumeMethod
-from endturn.options import OPTION_NAMES, validate_options
+from endturn.functions.task_maker import TaskMaker
+from endturn.options import validate_options
 from endturn.sync import run_sync
-from endturn.tasks.call import capture_call
-from endturn.tasks.inputs import result_as_data
+from endturn.tasks.inputs import result_as_declared
 from endturn.tasks.learned import Learned
 from endturn.tasks.task import Task
-from endturn.values.walk import copy_of, frozen_if_array
+from endturn.values.tool_results import tool_result_data
 
 if TYPE_CHECKING:
     from endturn.engine.preview import Preview
-    from endturn.functions.mapping import MapRun
 
 _OWN_OPTIONS = ("result_validator", "allow_fail", "allow_skip", "plan")
 
@@ -44,16 +43,15 @@ class TaskFunction(LearningMethods, ResumeMethod):
             setattr(self, name, getattr(definition.inner, name))
         self.__signature__ = definition.signature
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
         """Run the task and return its result. For an `async def` task, await it."""
-        definition = self.definition
-        result_type = definition.result_type
-        if result_type.item is not None:
-            return self._iterate(self.task(*args, **kwargs))
-        if definition.is_async:
-            return self.task(*args, **kwargs).run_async()
-        # The caller waits, so its arguments cannot change, and the body may have the very objects.
-        return self._maker(copying=False)(args, kwargs).run()
+        is_async = self.definition.is_async
+        is_iterator = self.definition.result_type.item is not None
+        # A caller that waits cannot change its arguments, so the body may have the very objects.
+        task = TaskMaker(self, copying=is_async or is_iterator)(args, kwargs)
+        if is_iterator:
+            return self._iterate(task)
+        return task.run_async() if is_async else task.run()
 
     def _iterate(self, task: Task[Any]) -> Any:
         from endturn.engine import api
@@ -62,53 +60,46 @@ class TaskFunction(LearningMethods, ResumeMethod):
             return AwaitableItems(api.items_async(task))
         return task.run_async() if self.definition.is_async else api.items(task)
 
-    def _maker(self, copying: bool = True) -> _TaskMaker:
-        return _TaskMaker(self, copying)
-
-    def task(self, /, *args: Any, **kwargs: Any) -> Task[Any]:
+    def task(self, /, *args: object, **kwargs: object) -> Task[Any]:
         """The call as a `Task` that has not run yet. Other tasks may stand in for its arguments."""
-        return self._maker()(args, kwargs)
+        return TaskMaker(self, copying=True)(args, kwargs)
 
-    def stream(self, /, *args: Any, **kwargs: Any) -> Any:
+    def stream(self, /, *args: object, **kwargs: object) -> Any:
         """Run the call and yield its events."""
         task = self.task(*args, **kwargs)
         return task.stream_async() if self.definition.is_async else task.stream()
 
-    def preview(self, /, *args: Any, **kwargs: Any) -> Preview:
+    def preview(self, /, *args: object, **kwargs: object) -> Preview:
         """The instructions, prompt and tools that the call would send. It runs no body and no request."""
         from endturn.engine.preview import preview
 
         return run_sync(preview(self.task(*args, **kwargs)))
 
-    def map(self, rows: Iterable[Any], /, *args: Any, **kwargs: Any) -> Any:
+    def map(self, rows: object, /, *args: object, **kwargs: object) -> object:
         """The result for each row, given as the first parameter, in order.
 
         It finishes every row, and then raises `MapError` if any failed.
         """
-        mapping = self._mapping(rows, args, kwargs)
-        return mapping.results_async() if self.definition.is_async else mapping.results()
+        from endturn.functions.mapping import Rows, map_rows
 
-    def imap(self, rows: Iterable[Any], /, *args: Any, **kwargs: Any) -> Any:
+        return map_rows(Rows(self, rows, args, kwargs), self.definition.is_async)
+
+    def imap(self, rows: object, /, *args: object, **kwargs: object) -> object:
         """Each row's finished `Task`, in order, reading only a bounded number of rows ahead."""
-        mapping = self._mapping(rows, args, kwargs)
-        return mapping.tasks_async() if self.definition.is_async else mapping.tasks()
+        from endturn.functions.lazy_mapping import LazyMap
+        from endturn.functions.mapping import Rows
 
-    def _mapping(self, rows: Iterable[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> MapRun:
-        from endturn.functions.mapping import MapRun
+        run = LazyMap(Rows(self, rows, args, kwargs))
+        return run.tasks_async() if self.definition.is_async else run.tasks()
 
-        first = next(iter(self.__signature__.parameters.values()), None)
-        if first is None or first.kind in (first.KEYWORD_ONLY, first.VAR_KEYWORD):
-            raise self.definition.refusal("map gives each row as the first positional argument. Add one.")
-        # Rows share one copy of the other arguments, unless a body could change it.
-        make = self._maker(copying=self.definition.has_body)
-        make.bind((None, *args), kwargs)  # a mistake in the other arguments is no row's fault
-        others, keywords = copy_of((args, kwargs), frozen_if_array)
-        _ = self.definition.result_type
+    def map_frame(self, frame: object, /, *, prefix: str = "", **keywords: object) -> object:
+        """A pandas, polars or Arrow table, with each row's result and `error` as new columns.
 
-        def task_for(row: Any) -> Task[Any]:
-            return make((row if self.definition.has_body else copy_of(row), *others), keywords)
+        Columns fill parameters by name, and `keywords` fill the rest. `prefix` goes before each new name.
+        """
+        from endturn.functions.frame_mapping import map_frame
 
-        return MapRun(self.definition, make.settings, rows, task_for)
+        return map_frame(self, frame, prefix, keywords)
 
     def with_options(self, **options: Any) -> Self:
         """The same function, with these options on top of its own."""
@@ -139,10 +130,19 @@ class TaskFunction(LearningMethods, ResumeMethod):
     def _identity(self) -> tuple[int, ...]:
         return id(self.definition), *map(id, self.learned), *map(id, self.bound)
 
-    def __reduce__(self) -> str | tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         if self._original is None:
-            return str(self.definition.inner.__qualname__)
+            return self._handles.reduced(type(self))
         return _restore, (self._original, self.layers[1:], self.bound, self.learned)
+
+    def __setstate__(self, attributes: Callable[[], dict[str, object]]) -> None:
+        if not vars(self):  # or it was found by its name
+            vars(self).update(attributes())
+
+    @functools.cached_property
+    def _handles(self) -> Handles:
+        inner = self.definition.inner
+        return handles_for(self, inner.__module__, f"{inner.__qualname__}._handles")
 
     def __repr__(self) -> str:
         return f"<task function {self.definition.inner.__qualname__}>"
@@ -150,10 +150,11 @@ class TaskFunction(LearningMethods, ResumeMethod):
     def as_tool(self) -> Callable[..., Awaitable[Any]]:
         """A plain async function with the same signature, from which pydantic-ai makes a tool."""
 
-        async def tool(*args: Any, **kwargs: Any) -> Any:
+        async def tool(*args: object, **kwargs: object) -> Any:
             task = self.task(*args, **kwargs)
             await task.run_async()
-            return result_as_data(task)
+            result = result_as_declared(task)
+            return tool_result_data(result.value, result.declared)
 
         annotations = {name: self.definition.annotations[name] for name in self.__signature__.parameters}
         parameters = [
@@ -166,11 +167,18 @@ class TaskFunction(LearningMethods, ResumeMethod):
 
 
 class _TaskMethod(TaskFunction):
-    """It passes for a function, or a pydantic model would take it for a field and refuse it."""
+    """It passes for a function until its class exists, or a pydantic model would take it for a field.
 
-    __class__ = property(lambda _: FunctionType)
+    No longer than that: cloudpickle would copy it as the plain function under it.
+    """
+
+    _is_in_class = False
+    __class__ = property(lambda self: _TaskMethod if self._is_in_class else FunctionType)
     __globals__ = property(lambda self: self.definition.inner.__globals__)
     __closure__ = property(lambda self: self.definition.inner.__closure__)
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._is_in_class = True
 
 
 def _restore(
@@ -178,36 +186,6 @@ def _restore(
 ) -> TaskFunction:
     restored = original.__get__(bound[0]) if bound else original
     return restored.variant(layers=(*original.layers, *layers), learned=learned)
-
-
-class _TaskMaker:
-    """Makes a function's tasks under the options that were in force when it was created."""
-
-    def __init__(self, function: TaskFunction, copying: bool) -> None:
-        self._function, self._copying = function, copying
-        self._around = scope.current_scope()
-        self.settings = self._around.settings_with(*function.layers)
-
-    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        definition = self._function.definition
-        try:
-            bound = definition.signature.bind(*self._function.bound, *args, **kwargs)
-        except TypeError as error:
-            options = [
-                name for name in kwargs if name in OPTION_NAMES - definition.signature.parameters.keys()
-            ]
-            hint = f". For the option, use .with_options({options[0]}=...)" if options else ""
-            raise TypeError(f"{definition.inner.__qualname__}() {error}{hint}") from None
-        if len(bound.arguments) < len(definition.signature.parameters):
-            bound.apply_defaults()
-        return bound.arguments
-
-    def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Task[Any]:
-        definition = self._function.definition
-        has_self = definition.takes_self or bool(self._function.bound)
-        arguments = self.bind(args, kwargs)
-        call, inputs = capture_call(definition, arguments, has_self, self._around.settings, self._copying)
-        return Task.from_spec(call.spec(inputs, self.settings, self._function.learned), self._around.parent)
 
 
 class AwaitableItems:

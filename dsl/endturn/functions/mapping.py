@@ -1,190 +1,165 @@
-"""`map` and `imap`."""
+"""`map`, and the running of many rows that `imap`, `map_frame` and `evaluate` share with it."""
 
 from __future__ import annotations
 
-import asyncio
-import time
-from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Coroutine, Generator, Iterable, Sized
-from typing import Any
+from collections.abc import AsyncIterable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from endturn.engine.context import RunState
 from endturn.engine.early_stop import EarlyStop
 from endturn.engine.scheduler import Scheduler
+from endturn.engine.stages.batch import require_batch_service
 from endturn.errors import MapError
-from endturn.functions.definition import Definition
-from endturn.functions.progress import Progress
+from endturn.events import ConsoleHandler
+from endturn.functions.task_maker import TaskMaker
 from endturn.options import Settings
-from endturn.sync import clean_up_on, run_sync
+from endturn.progress import Progress
+from endturn.sync import run_sync
+from endturn.tables.reading import is_frame
 from endturn.tasks.graph import unfinished
 from endturn.tasks.task import Task
+from endturn.values.walk import copy_of, frozen_if_array
 
-# imap reads this many times the rows that can run, so that one slow row does not idle the rest.
-_READ_AHEAD = 4
-# A slow source is not read for longer than this before its rows are started.
-_SECONDS_TO_READ = 0.005
+if TYPE_CHECKING:
+    from endturn.functions.function import TaskFunction
 
 
 class MapRun:
-    """Rows are read on the caller's thread, where a database cursor or a blocking generator is safe."""
+    """One run of rows: their scheduler, early stop and progress bar. `name` is as in `"route.map"`."""
 
-    def __init__(
-        self,
-        definition: Definition,
-        settings: Settings,
-        rows: Any,
-        make: Callable[[Any], Task[Any]],
-        early_stop: EarlyStop | None = None,
-    ) -> None:
-        if isinstance(rows, str | bytes) or not isinstance(rows, Iterable | AsyncIterable):
-            raise definition.refusal(f"map takes many rows, not one {type(rows).__name__}. Pass a list.")
-        if hasattr(rows, "columns") and hasattr(rows, "shape"):
-            raise definition.refusal(
-                "map takes rows, not a whole data frame. Pass one column, or a list of records."
-            )
-        if not (definition.is_async or isinstance(rows, Iterable)):
-            raise definition.refusal("only an `async def` task can map an async iterable.")
-        self._name, self._settings, self._make = definition.name, settings, make
+    def __init__(self, name: str, settings: Settings, early_stop: EarlyStop | None = None) -> None:
+        self.scheduler: Scheduler | None = None
+        self.progress = Progress(name)
+        self._name = name
+        self._settings = settings
         self._early_stop = early_stop or EarlyStop()
-        self._rows: Any = rows
-        self._progress = Progress(definition.name, len(rows) if isinstance(rows, Sized) else None, settings)
-        self._scheduler: Scheduler | None = None
-        self._window: deque[Task[Any]] = deque()
-        at_once = settings.runner.window if settings.runner else settings.concurrency * settings.batch_size
-        self._capacity = at_once * _READ_AHEAD
-        self._exhausted = False
-        self._source_error: Exception | None = None
+        self._watched: set[Task[object]] = set()
+        self._failed = 0
+        if any(isinstance(handler, ConsoleHandler) for handler in settings.handlers):
+            self.progress.close()  # that handler draws the rows
 
-    async def _start(self, tasks: list[Task[Any]]) -> Scheduler:
-        if self._scheduler is None:
+    async def start(self, rows: list[Task[Any]]) -> Scheduler:
+        """Start these rows, beside any that are under way."""
+        if self.scheduler is None:
+            await require_batch_service(self._settings)
             thread = self._settings.thread
-            run = RunState(
-                history=(thread, await thread.log.read()) if thread else None, early_stop=self._early_stop
-            )
-            self._scheduler = Scheduler(run, self._settings.concurrency)
-            self._scheduler.on_finish = self._progress.advance
-        self._progress.watch(tasks)
-        self._scheduler.add(unfinished(tasks))
-        return self._scheduler
+            history = (thread, await thread.log.read()) if thread else None
+            run = RunState(history=history, early_stop=self._early_stop)
+            self.scheduler = Scheduler(run, self._settings.concurrency)
+            self.scheduler.on_finish = self.note_finished
+        if self.progress.is_visible:
+            self._watched.update(rows)
+        self.scheduler.add(unfinished(rows))
+        return self.scheduler
 
-    async def _close(self) -> None:
-        self._progress.close()
-        if self._scheduler is not None:
-            await self._scheduler.close()
+    def note_finished(self, task: Task[object]) -> None:
+        if task in self._watched:  # and not some task that a row depends on
+            self._watched.remove(task)
+            self._failed += task.is_failed()
+            self.progress.advance(failed=self._failed)
 
-    # map
+    async def close(self) -> None:
+        self.progress.close()
+        if self.scheduler is not None:
+            await self.scheduler.close()
 
-    def results(self) -> list[Any]:
-        tasks = [self._make(row) for row in self._rows]
+    async def finish(self, rows: list[Task[Any]]) -> list[Task[Any]]:
+        """Run all the rows. A row's failure stays on its task; only an early stop raises `MapError`."""
+        self.progress.total = len(rows)
         try:
-            return run_sync(self._all(tasks))
-        except KeyboardInterrupt as interrupt:
-            vars(interrupt)["tasks"] = tasks
-            raise
-
-    def results_async(self) -> Coroutine[Any, Any, list[Any]]:
-        if isinstance(self._rows, Iterable):
-            return self._all([self._make(row) for row in self._rows])
-        return self._all_of_async_rows()
-
-    async def _all_of_async_rows(self) -> list[Any]:
-        return await self._all([self._make(row) async for row in self._rows])
-
-    async def _all(self, tasks: list[Task[Any]]) -> list[Any]:
-        try:
-            scheduler = await self._start(tasks)
+            scheduler = await self.start(rows)
             await scheduler.wait()
         except BaseException as stop:
             if not isinstance(stop, Exception):
-                vars(stop)["tasks"] = tasks
+                _attach(rows, stop)
             raise
         finally:
-            await self._close()
-        failed = [row for row, task in enumerate(tasks) if task.is_failed()]
-        not_run = sum(task.is_incomplete() for task in tasks)
-        if failed or not_run:
-            first = tasks[failed[0]].outcome if failed else None
-            cause = scheduler.fatal_error or (first and first.failure)
-            which = "It stopped early" if scheduler.fatal_error else f"The first is row {failed[0]}"
-            counts = f"{len(failed)} of {len(tasks)} rows failed" + (
-                f" and {not_run} were not run" if not_run else ""
-            )
-            raise MapError(
-                f"{self._name}.map: {counts}; `.tasks` has every row. {which}: {cause}", tasks
-            ) from cause
-        return [task.result for task in tasks]
+            await self.close()
+        if scheduler.fatal_error and any(row.is_failed() or row.is_incomplete() for row in rows):
+            raise self._error(rows, "It stopped early", scheduler.fatal_error) from scheduler.fatal_error
+        return rows
 
-    # imap
-
-    def tasks(self) -> Generator[Task[Any], None, None]:
-        rows = iter(self._rows)
+    def finish_sync(self, rows: list[Task[Any]]) -> list[Task[Any]]:
         try:
-            while (finished := run_sync(self._advance(self._read(rows)))) is not None:
-                yield from finished
+            return run_sync(self.finish(rows))
         except KeyboardInterrupt as interrupt:
-            vars(interrupt)["tasks"] = list(self._window)  # rows that were read, but not yet yielded
+            _attach(rows, interrupt)
             raise
-        finally:
-            if self._scheduler is not None:
-                clean_up_on(self._scheduler.loop, self._close)
 
-    async def tasks_async(self) -> AsyncGenerator[Task[Any], None]:
-        rows = iter(self._rows) if isinstance(self._rows, Iterable) else aiter(self._rows)
-        try:
-            while True:
-                new = await self._read_async(rows) if isinstance(rows, AsyncIterable) else self._read(rows)
-                if (finished := await self._advance(new)) is None:
-                    return
-                for task in finished:
-                    yield task
-        finally:
-            await self._close()
+    def results_of(self, rows: list[Task[Any]]) -> list[object]:
+        """The result of each finished row, or `MapError` if any failed."""
+        for position, row in enumerate(rows):
+            if row.outcome and (failure := row.outcome.failure):
+                raise self._error(rows, f"The first is row {position}", failure) from failure
+        return [row.result for row in rows]
 
-    def _room(self) -> int:
-        stopped = self._exhausted or (self._scheduler and self._scheduler.stopped)
-        return 0 if stopped else self._capacity - len(self._window)
+    def _error(self, rows: list[Task[Any]], which: str, cause: BaseException) -> MapError:
+        counts = f"{sum(row.is_failed() for row in rows)} of {len(rows)} rows failed"
+        if not_run := sum(row.is_incomplete() for row in rows):
+            counts += f" and {not_run} were not run"
+        return MapError(f"{self._name}: {counts}; `.tasks` has every row. {which}: {cause}", rows)
 
-    def _read(self, rows: Any) -> list[Task[Any]]:
-        new: list[Task[Any]] = []
-        deadline = time.monotonic() + _SECONDS_TO_READ
-        try:
-            while len(new) < self._room() and (not new or time.monotonic() < deadline):
-                new.append(self._make(next(rows)))
-        except Exception as error:
-            self._end_of_rows(error)
-        return new
 
-    async def _read_async(self, rows: Any) -> list[Task[Any]]:
-        try:
-            return [self._make(await anext(rows))] if self._room() else []
-        except Exception as error:
-            self._end_of_rows(error)
-            return []
+def _attach(rows: list[Task[Any]], interrupt: BaseException) -> None:
+    """Ctrl-C stays a `KeyboardInterrupt`, but the rows that were paid for can be had from it."""
+    interrupt.tasks = rows  # type: ignore[attr-defined]
 
-    def _end_of_rows(self, error: Exception) -> None:
-        """A source's own error waits until the rows before it, which are paid for, have been yielded."""
-        self._exhausted = True
-        self._source_error = None if isinstance(error, StopIteration | StopAsyncIteration) else error
 
-    async def _advance(self, new: list[Task[Any]]) -> list[Task[Any]] | None:
-        """Start new rows, and return those that are next in order and finished. `None` at the end."""
-        self._window += new
-        scheduler = await self._start(new)
-        if self._window and not self._room():
-            await scheduler.wait(self._window[0])
-        else:
-            await asyncio.sleep(0)
-        if scheduler.stopped:
-            await scheduler.wait()
-            finished = [task for task in self._window if task.is_complete()]
-            self._exhausted &= len(finished) == len(self._window)
-            self._window.clear()
-        else:
-            finished = []
-            while self._window and not scheduler.holds(self._window[0]):
-                finished.append(self._window.popleft())
-        if finished or self._window or self._room():
-            return finished
-        if error := self._source_error or (None if self._exhausted else scheduler.fatal_error):
-            raise error
-        return None
+class Rows:
+    """The rows given to `map` or `imap`, checked, and the way from each to its task."""
+
+    def __init__(
+        self, function: TaskFunction, source: Any, args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> None:
+        definition = function.definition
+        first = next(iter(function.__signature__.parameters.values()), None)
+        if first is None or first.kind in (first.KEYWORD_ONLY, first.VAR_KEYWORD):
+            raise definition.refusal("map gives each row as the first positional argument. Add one.")
+        if problem := _why_not_rows(source):
+            raise definition.refusal(problem)
+        if not (definition.is_async or isinstance(source, Iterable)):
+            raise definition.refusal("only an `async def` task can map an async iterable.")
+        # Iterating over an Arrow column gives Arrow's own scalars.
+        self.source: Iterable[object] | AsyncIterable[object] = (
+            source.to_pylist() if hasattr(source, "to_pylist") else source
+        )
+        self.name = f"{definition.name}.map"
+        _ = definition.result_type  # a fault in it is raised even if there are no rows
+        self._has_body = definition.has_body
+        # Rows share one copy of the other arguments, unless a body could change it.
+        self._make = TaskMaker(function, copying=definition.has_body)
+        self._make.bind((None, *args), kwargs)  # a mistake in the other arguments is no row's fault
+        self._args, self._kwargs = copy_of((args, kwargs), frozen_if_array)
+        self.settings = self._make.settings
+
+    def task_for(self, row: object) -> Task[Any]:
+        return self._make((row if self._has_body else copy_of(row), *self._args), self._kwargs)
+
+
+def _why_not_rows(source: object) -> str | None:
+    kind = type(source).__name__
+    if is_frame(source):
+        return "map takes rows, not a whole data frame. Use map_frame, or pass one column."
+    if isinstance(source, Mapping):
+        return f"map takes many rows, and would answer the keys of a {kind}. Pass its .values(), or a list."
+    # A pydantic model iterates over its fields.
+    is_one_model = getattr(getattr(source, "__iter__", None), "__module__", "") == "pydantic.main"
+    is_one_row = is_one_model or isinstance(source, str | bytes | bytearray)
+    if is_one_row or not isinstance(source, Iterable | AsyncIterable):
+        return f"map takes many rows, not one {kind}. Pass a list."
+    return None
+
+
+def map_rows(rows: Rows, is_async: bool) -> object:
+    """Each row's result, or for an async function a coroutine of that."""
+    run = MapRun(rows.name, rows.settings)
+    source = rows.source
+    # Now, and on the caller's thread: a database cursor may belong to it, and a row may change later.
+    tasks = [rows.task_for(row) for row in source] if isinstance(source, Iterable) else []
+
+    async def results() -> list[object]:
+        if not isinstance(source, Iterable):
+            tasks.extend([rows.task_for(row) async for row in source])
+        return run.results_of(await run.finish(tasks))
+
+    return results() if is_async else run.results_of(run.finish_sync(tasks))

@@ -11,9 +11,12 @@ from typing import TYPE_CHECKING, Any
 from endturn.errors import TaskDefinitionError
 from endturn.text import one_line
 from endturn.values.missing import is_missing
+from endturn.values.walk import copy_of
 
 if TYPE_CHECKING:
     import narwhals
+
+    from endturn.values.declared import Declared
 
 _GATHERING = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
@@ -41,12 +44,25 @@ class Table:
         return [None if is_missing(cell) else cell for cell in self.frame.get_column(column).to_list()]
 
     def arguments(
-        self, signature: Signature, *, given: Collection[str] = (), without: Collection[str] = ()
+        self,
+        signature: Signature,
+        *,
+        given: Collection[str] = (),
+        without: Collection[str] = (),
+        declared: Mapping[str, Declared] | None = None,
     ) -> list[dict[str, object]]:
-        """For each row, the cell of each column that is named as a parameter.
+        """For each row, a copy of the cell of each column that is named as a parameter."""
+        names = self.parameters(signature, given=given, without=without)
+        columns = [self.cells(name) for name in names]
+        for position, name in enumerate(names):
+            if declared and declared[name].is_whole_number:
+                columns[position] = list(map(_as_int, columns[position]))
+        return [dict(zip(names, map(copy_of, row), strict=True)) for row in zip(*columns, strict=True)]
 
-        The parameters in `given` are filled some other way. The columns in `without` are not read.
-        """
+    def parameters(
+        self, signature: Signature, *, given: Collection[str] = (), without: Collection[str] = ()
+    ) -> list[str]:
+        """The parameters that columns fill: not those `given` some other way, nor those in `without`."""
         names = []
         for name, parameter in signature.parameters.items():
             if parameter.kind in _GATHERING:
@@ -65,8 +81,7 @@ class Table:
                 f"no column is named as a parameter ({', '.join(signature.parameters)}), "
                 f"so every row would make the same call. {self._listing()}"
             )
-        rows = zip(*map(self.cells, names), strict=True)
-        return [dict(zip(names, row, strict=True)) for row in rows]
+        return names
 
     def _hint(self, wanted: str) -> str:
         spellings = {str(column).strip().casefold(): column for column in self.columns if column != wanted}
@@ -76,6 +91,11 @@ class Table:
 
     def _listing(self) -> str:
         return f"Its columns are {one_line(repr(self.columns), 300)}."
+
+
+def _as_int(cell: object) -> object:
+    """pandas turns a column of whole numbers into floats at the first gap."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
 def as_call(

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from numbers import Number
 from typing import TYPE_CHECKING, NamedTuple
 
 from endturn.errors import TaskDefinitionError
 from endturn.options import Settings
 from endturn.placeholders import Placeholder
 from endturn.results.annotations import admits_none
-from endturn.tasks.inputs import Inputs
+from endturn.tasks.inputs import Inputs, result_as_argument, result_as_data, result_as_declared
 from endturn.tasks.learned import Learned
 from endturn.tasks.spec import TaskSpec
-from endturn.text import one_line
+from endturn.values.attributes import attribute_of
+from endturn.values.declared import Declared, declare, mentions_serializer
+from endturn.values.encoder import Typed
+from endturn.values.missing import is_missing
 from endturn.values.serialise import Serialiser
+from endturn.values.walk import copy_of, walked
 
 if TYPE_CHECKING:
     from endturn.functions.definition import Definition
@@ -29,7 +34,7 @@ class FunctionCall(NamedTuple):
     """The options of the blocks in which the call was made. Calls in its body get these."""
     bound: Mapping[str, object]
     """`self`, which is neither copied nor sent."""
-    placeholder_values: Inputs | None = None
+    quoted: Mapping[str, Typed] | None = None
     """What the placeholders stood for when the call was made, where that is not a whole argument."""
     asked: Inputs | None = None
     """What the body gave to `ask`, once it has run."""
@@ -53,56 +58,88 @@ class FunctionCall(NamedTuple):
         is_variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
         return admits_none(self.definition.annotations[name], depth - is_variadic)
 
+    def require_arguments(self, inputs: Inputs) -> None:
+        """Raise for a missing value, such as an empty cell, where the parameter admits no `None`."""
+        for name, declared in self.definition.declared.items():
+            if not declared.admits_none and _is_gap(value := inputs.values.get(name, ""), declared):
+                raise TaskDefinitionError(
+                    f"the argument {name!r} is missing ({value!r}), and its type admits no None."
+                )
+
     def render(self, spec: TaskSpec, serialiser: Serialiser) -> tuple[str, bool, str | None]:
         """The instructions, whether they are the same in every call, and the other arguments as JSON."""
         values = self.arguments_as_data(spec.inputs)
         instructions = spec.instructions
-        if self.placeholder_values is not None:
-            instructions = self._fill(spec.inputs, self.placeholder_values.values, values, serialiser)
+        if self.quoted is not None:
+            instructions = self._fill(spec.inputs, self.quoted, values, serialiser)
             values = {name: value for name, value in values.items() if not self._was_filled(name, value)}
         context = serialiser.as_object(values) if values else None
-        return instructions, self.placeholder_values is None, context
+        return instructions, self.quoted is None, context
 
     def arguments_as_data(self, inputs: Inputs) -> dict[str, object]:
-        """Every argument, and what the body added, in the form that is serialised for a model."""
-        values = inputs.resolved(as_data=True)
-        if self.definition.declared and _are_known(inputs):
-            values = values | self._as_declared(inputs.resolved())
+        """Every argument, and what the body added, as a `Serialiser` takes them."""
+        values = {name: self._as_declared(inputs, name) for name in inputs.values}
         if self.asked is not None:
-            values = values | self.asked.resolved(as_data=True)
+            for name, value in self.asked.resolved(result_as_declared).items():
+                values[name] = self._as_replacement(name, value)
         return values
 
-    def _as_declared(self, arguments: Mapping[str, object]) -> dict[str, object]:
-        data = {}
-        for name, adapter in self.definition.declared.items():
-            try:
-                if name in arguments:  # `self` is not
-                    data[name] = adapter.dump_python((arguments[name],), mode="json", warnings=False)[0]
-            except ValueError as error:
-                reason = one_line(str(error), 200)
-                raise self.definition.refusal(
-                    f"the argument {name!r} cannot be serialised: {reason}"
-                ) from None
-        return data
+    def _as_declared(self, inputs: Inputs, name: str) -> object:
+        value = inputs.values[name]
+        declared = self.definition.declared.get(name)  # a resumed call's inputs include those of `ask`
+        if declared is None or (type(value) is str and not declared.needs_pydantic):
+            return value
+        if not inputs.is_linked(name):
+            return Typed(value, declared)
+        if declared.is_open and not declared.has_serializer:
+            return inputs.value_of(name, result_as_declared)
+        if not mentions_serializer(declared.annotation):
+            return Typed(inputs.value_of(name, result_as_data), declared)
+        # A serializer takes the results themselves, not the names of labels or the words of a preview.
+        if inputs.is_known(name):
+            return Typed(inputs.value_of(name, result_as_argument), declared)
+        return "(made from the result of an earlier task)"
+
+    def _as_replacement(self, name: str, value: object) -> object:
+        """A value for `ask` may have any type, but instances of its parameter's classes go as those."""
+        declared = self.definition.declared.get(name)
+        if declared is None:
+            return value
+
+        def narrowed(node: object, _: int) -> object:
+            if isinstance(node, Typed):
+                return Typed(node.value, node.declared)  # a new object ends the walk here
+            bases = (
+                each for each in (declared, declared.item, declared.entry) if each.is_base_of(type(node))
+            )
+            return next((Typed(node, base) for base in bases), node)
+
+        return walked(value, narrowed, copying=False)
 
     def _fill(
         self,
         inputs: Inputs,
-        captured: Mapping[str, object],
+        quoted: Mapping[str, Typed],
         values: Mapping[str, object],
         serialiser: Serialiser,
     ) -> str:
-        texts, arguments = {}, None
+        texts = {}
+        results: dict[str, Typed] = {}
         for path, placeholder in self.definition.placeholders.items():
-            if self.asked is not None and placeholder.parameter in self.asked.values:
-                value = _follow(self.definition, placeholder, values)
-            elif path in captured:
-                value = captured[path]
-            elif placeholder.attributes and _are_known(inputs):
-                arguments = arguments or inputs.resolved()  # reading them copies earlier tasks' results
-                value = _follow(self.definition, placeholder, arguments)
+            name = placeholder.parameter
+            value: object
+            if self.asked is not None and name in self.asked.values:
+                value = _follow(self.definition, placeholder, _typed(values[name]))
+            elif path in quoted:
+                value = quoted[path]
+            elif placeholder.attributes and inputs.is_known(name):
+                if name not in results:  # reading an earlier task's result copies it
+                    results[name] = Typed(
+                        inputs.value_of(name, result_as_argument), self.definition.declared[name]
+                    )
+                value = _follow(self.definition, placeholder, results[name])
             else:
-                value = values[placeholder.parameter]
+                value = values[name]
             texts[path] = serialiser.as_text(path, value)
         return "".join(p if isinstance(p, str) else texts[p.path] for p in self.definition.pieces)
 
@@ -126,30 +163,38 @@ def capture_call(
     if has_self:
         first = next(iter(arguments))
         bound[first] = arguments.pop(first)
+    for name, value in arguments.items():
+        declared = definition.declared[name]
+        if declared.admits_none and not declared.is_open and _is_gap(value, declared):
+            arguments[name] = None  # so that a body's `is None` sees a NaN too
     inputs = Inputs(arguments, copying)
     if not definition.placeholders:
         return FunctionCall(definition, around, bound), inputs
 
-    linked = {link.name for link in inputs.links}
-    placeholder_values = {
-        path: _follow(definition, placeholder, bound | arguments)
-        for path, placeholder in definition.placeholders.items()
-        if placeholder.parameter not in linked and path not in arguments
-    }
-    return FunctionCall(definition, around, bound, Inputs(placeholder_values)), inputs
+    quoted = {}
+    for path, placeholder in definition.placeholders.items():
+        name = placeholder.parameter
+        value = bound[name] if name in bound else arguments[name]
+        # A missing value is left for later, when it fails its own row and not the whole map.
+        if not (path in arguments or inputs.is_linked(name) or is_missing(value)):
+            found = _follow(definition, placeholder, Typed(value, definition.declared[name]))
+            quoted[path] = Typed(copy_of(found.value), found.declared)
+    return FunctionCall(definition, around, bound, quoted), inputs
 
 
-def _are_known(inputs: Inputs) -> bool:
-    return all(link.task.is_complete() for link in inputs.links)
+def _is_gap(value: object, declared: Declared) -> bool:
+    """Whether a value is missing. For a `float`, a NaN is a value."""
+    return is_missing(value) and not (declared.admits_nan and isinstance(value, Number))
 
 
-def _follow(definition: Definition, placeholder: Placeholder, values: Mapping[str, object]) -> object:
-    value = values[placeholder.parameter]
-    for name in placeholder.attributes:
-        if isinstance(value, Mapping) and name in value:
-            value = value[name]
-        elif hasattr(value, name):
-            value = getattr(value, name)
-        else:
-            raise definition.refusal(f"{{{placeholder.path}}}: a {type(value).__name__} has no {name!r}.")
+def _typed(value: object) -> Typed:
+    return value if isinstance(value, Typed) else Typed(value, declare(object))
+
+
+def _follow(definition: Definition, placeholder: Placeholder, value: Typed) -> Typed:
+    try:
+        for name in placeholder.attributes:
+            value = attribute_of(value, name)
+    except ValueError as error:
+        raise definition.refusal(f"{{{placeholder.path}}}: {error}.") from None
     return value

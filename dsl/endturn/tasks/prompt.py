@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from endturn.errors import TaskDefinitionError
-from endturn.tasks.inputs import result_as_data
+from endturn.tasks.inputs import result_as_data, result_as_declared
 from endturn.tasks.state import in_order
 from endturn.text import one_line
 from endturn.values.serialise import Serialiser, guard_text
@@ -60,7 +60,7 @@ class Rendering(NamedTuple):
 def render(spec: TaskSpec, serialiser: Serialiser) -> Rendering:
     if spec.call is not None:
         return Rendering(*spec.call.render(spec, serialiser))
-    values = spec.inputs.resolved(as_data=True)
+    values = spec.inputs.resolved(result_as_declared)
     return Rendering(spec.instructions, True, serialiser.as_object(values) if values else None)
 
 
@@ -125,7 +125,7 @@ def _other_tasks(task: Task[object], serialiser: Serialiser) -> str:
     if task.parent is not None:
         elements.append(element("parent", guard_text(task.parent.instructions)))
     if earlier := earlier_tasks(task):
-        outcomes = [outcome_of(each) for each in earlier]
+        outcomes = [outcome_of(each, result_as_declared) for each in earlier]
         elements.append(element("earlier-tasks", serialiser.as_json("depends_on", outcomes)))
     return "\n".join(elements)
 
@@ -137,14 +137,16 @@ def earlier_tasks(task: Task[object]) -> list[Task[object]]:
     return in_order(task.prerequisites - {link.task for link in task.spec.inputs.links})
 
 
-def outcome_of(task: Task[object]) -> dict[str, object]:
+def outcome_of(
+    task: Task[object], result_of: Callable[[Task[object]], object] = result_as_data
+) -> dict[str, object]:
     """How a task ended, as a later one is told."""
     described: dict[str, object] = {
         "task": task.name or one_line(task.instructions, 200),
         "state": task.state,
     }
     if task.is_successful():
-        described["result"] = result_as_data(task)
+        described["result"] = result_of(task)
     elif task.outcome and (failure := task.outcome.failure):
         # An exception's text may hold secrets, so only its type reaches a model.
         described["error"] = type(failure.__cause__).__name__ if failure.__cause__ else task.error
@@ -152,7 +154,7 @@ def outcome_of(task: Task[object]) -> dict[str, object]:
 
 
 def outcome_as_json(task: Task[object]) -> str:
-    return Serialiser().as_object(outcome_of(task))
+    return Serialiser().as_object(outcome_of(task, result_as_declared))
 
 
 def describe_memories(memories: Sequence[Memory]) -> list[str]:

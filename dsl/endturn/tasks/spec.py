@@ -45,10 +45,12 @@ class TaskSpec(NamedTuple):
         arguments = self.inputs.resolved()
         if self.call is None or self.call.asked is None:
             return arguments
-        return arguments | self.call.asked.resolved()
+        return {**arguments, **self.call.asked.resolved()}
 
     def require_inputs(self) -> None:
-        """Raise `DependencyFailed` unless every task among the inputs has a result to pass on."""
+        """Raise unless every input has a value: no task among them failed, and none is a missing cell."""
+        if self.call is not None:
+            self.call.require_arguments(self.inputs)
         if self.inputs.links:
             self.inputs.require_results(self.call.admits_none if self.call else lambda *_: True)
 

@@ -14,6 +14,8 @@ from endturn.values.records import is_record
 def attribute_of(holder: Typed, name: str) -> Typed:
     """A field, key or other attribute. `ValueError` if there is none, or if its type does not send it."""
     value, declared = holder.value, holder.declared
+    if isinstance(value, Typed):
+        return attribute_of(value, name)
     if declared.has_serializer:
         written = Encoder().encode(value, declared)
         if isinstance(written, dict) and name in written:

@@ -12,7 +12,7 @@ from functools import cached_property, lru_cache, partial
 from types import NoneType
 from typing import TYPE_CHECKING, Annotated, Any, Union, get_args, get_origin
 
-from endturn.values.hints import Undefined, resolve, type_parameters
+from endturn.values.hints import Undefined, annotations_of, resolve, type_parameters
 from endturn.values.layout import Layout, likeliest
 from endturn.values.members import Member, as_container, members_of
 from endturn.values.records import Record, adapter_for, config_of, is_record, record_of, version_of
@@ -34,17 +34,18 @@ class Declared:
         self._layouts: dict[type, Layout] = {}
         classes = [member.cls for member in self._members]
         self._undefined = {cls.__name__ for cls in classes if isinstance(cls, Undefined)}
-        self._is_open = object in classes
-        self._takes_mappings = self._is_open or any(map(_is_mapping, classes))
-        self.admits_none = self._is_open or NoneType in classes or bool(self._undefined)
+        self.is_open = object in classes
+        self._takes_mappings = self.is_open or any(map(_is_mapping, classes))
+        self.admits_none = self.is_open or NoneType in classes or bool(self._undefined)
         self.admits_nan = any(cls.__name__ in ("float", "Decimal") for cls in classes)
         # pydantic writes a NaN in a model as null.
         self.sends_nan = self.admits_nan and not self.admits_none and owner is None
+        self.is_whole_number = int in classes and not (self.admits_nan or self.is_open)
         self.has_serializer = any(member.serializers for member in self._members)
         self.needs_pydantic = self.has_serializer or any(map(self._is_pydantics_job, classes))
 
     def _is_pydantics_job(self, cls: type) -> bool:
-        if is_record(cls) or cls in (object, NoneType):
+        if is_record(cls) or cls in (object, NoneType) or cls.__module__.startswith("endturn."):
             return False
         if hasattr(cls, "__get_pydantic_core_schema__"):
             return True
@@ -117,6 +118,10 @@ class Declared:
             layout = self._layouts[cls] = _layout(self._declared_for(own) or own, own)
         return layout
 
+    def is_base_of(self, cls: type) -> bool:
+        """Whether it names a record class that `cls` is, or inherits from."""
+        return any(record.cls in cls.__mro__ for record in self._records)
+
     def _declared_for(self, own: Record) -> Record | None:
         records = self._records
         by_class = {record.cls: record for record in records}
@@ -162,7 +167,9 @@ def declared_result(function: Callable[..., object]) -> Declared:
         return declare(inner)
     if not inspect.isroutine(inner):
         return declared_result(inner.__call__)
-    written = inspect.get_annotations(inner).get("return", object)
+    written = annotations_of(inner).get("return", object)
+    if isinstance(written, type):
+        return declare(written)
     returned = resolve(written, getattr(inner, "__globals__", {}), type_parameters(inner))
     return declare(Union[*map(_awaited, members_of(returned))])
 
@@ -179,16 +186,17 @@ def _layout(declared: Record, own: Record) -> Layout:
     for name, field in declared.fields.items():
         if (own_field := own.fields.get(name)) is None:
             continue
-        if _mentions_serializer(own_field.annotation):
+        if mentions_serializer(own_field.annotation):
             fields[name] = field, declare(own_field.annotation, own.owner)
         else:
             fields[name] = field, declare(field.annotation, declared.owner)
     return Layout(declared, own, fields)
 
 
-def _mentions_serializer(annotation: object) -> bool:
+def mentions_serializer(annotation: object) -> bool:
+    """Whether it has `Annotated` serializers, for the value or for its items."""
     return declare(annotation).has_serializer or any(
-        _mentions_serializer(each) for each in get_args(annotation) if get_origin(each)
+        mentions_serializer(each) for each in get_args(annotation) if get_origin(each)
     )
 
 

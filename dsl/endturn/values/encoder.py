@@ -15,6 +15,7 @@ from pydantic_core import MISSING
 
 from endturn.limits import MAX_NESTING, MAX_VALUES
 from endturn.results.labels import telling_value
+from endturn.results.scored import Scored
 from endturn.values.declared import Declared, declare
 from endturn.values.dumping import FOR_PROMPTS, FOR_TOOLS, is_numpy, plain
 from endturn.values.layout import Layout
@@ -104,6 +105,9 @@ class Encoder:
 
     def _typed(self, typed: Typed, declared: Declared, depth: int) -> object:
         return self.encode(typed.value, typed.declared, depth)
+
+    def _scored(self, scored: Scored[object], declared: Declared, depth: int) -> object:
+        return self.encode({"value": scored.value, "confidence": scored.confidence}, declare(object), depth)
 
     def _iterator(self, value: object, declared: Declared, depth: int) -> object:
         raise ValueError(f"reading a {type(value).__name__} would use it up, so make it a list")
@@ -201,6 +205,7 @@ class Encoder:
 def _method_for(cls: type) -> _Method:
     table: list[tuple[bool, _Method]] = [
         (cls is Typed, Encoder._typed),
+        (cls is Scored, Encoder._scored),
         (issubclass(cls, Enum), Encoder._enum),
         (issubclass(cls, float), Encoder._float),
         (issubclass(cls, str | bytes), Encoder._leaf),

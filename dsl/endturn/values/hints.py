@@ -6,9 +6,11 @@ import collections.abc
 import typing
 from collections.abc import Mapping
 from types import SimpleNamespace
-from typing import TypeVar, get_args, get_origin
+from typing import get_args, get_origin
 
 import typing_extensions
+
+from endturn.results.annotations import substitute
 
 _USUAL_NAMES = {**vars(typing_extensions), **vars(collections.abc)}
 
@@ -43,6 +45,11 @@ def resolve(annotation: object, module: dict[str, object], names: Mapping[str, o
             return object
 
 
+def annotations_of(owner: object) -> dict[str, object]:
+    """A function's or class's own annotations, even if they name what is not defined."""
+    return typing_extensions.get_annotations(owner, format=typing_extensions.Format.FORWARDREF)
+
+
 def type_parameters(owner: object) -> dict[str, object]:
     """The names that `class Box[T]` or `def first[T]` gives to its annotations."""
     return {each.__name__: each for each in getattr(owner, "__type_params__", ())}
@@ -57,12 +64,3 @@ def type_arguments(annotation: object) -> dict[object, object]:
         if get_origin(base) not in (typing.Generic, typing.Protocol):
             inherited |= type_arguments(substitute(base, given))
     return inherited | given
-
-
-def substitute(annotation: typing.Any, arguments: Mapping[object, object]) -> object:
-    """The annotation with these type variables filled in."""
-    if isinstance(annotation, TypeVar):
-        return arguments.get(annotation, annotation)
-    if arguments and get_origin(annotation) and (variables := getattr(annotation, "__parameters__", ())):
-        return annotation[tuple(arguments.get(variable, variable) for variable in variables)]
-    return annotation

@@ -6,7 +6,8 @@ from collections.abc import AsyncIterable, Iterable, Iterator
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
-from endturn.values.hints import substitute, type_arguments
+from endturn.results.annotations import substitute
+from endturn.values.hints import type_arguments
 from endturn.values.records import is_record
 
 _NOT_SERIALIZERS = ("SerializeAsAny", "Discriminator", "Tag", "_OnErrorOmit")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, lru_cache
@@ -27,7 +26,8 @@ from typing_extensions import (
     is_typeddict,
 )
 
-from endturn.values.hints import resolve, substitute, type_arguments, type_parameters
+from endturn.results.annotations import substitute, walk
+from endturn.values.hints import annotations_of, resolve, type_arguments, type_parameters
 
 if TYPE_CHECKING:
     from pydantic import ConfigDict, TypeAdapter
@@ -71,9 +71,13 @@ def adapter_for(annotation: Any, owner: type | None) -> TypeAdapter[tuple[object
     from pydantic import PydanticUserError, TypeAdapter
     from pydantic_core import SchemaError
 
+    from endturn.results.typed_dicts import admitting
+
     config: ConfigDict = {**(config_of(owner) or {}), "arbitrary_types_allowed": True, "defer_build": False}
+    classes = [get_origin(node) or node for _, node in walk(annotation, {})]
     try:
-        adapter = TypeAdapter(tuple[annotation], config=config)
+        with admitting(list(filter(is_typeddict, classes)), {}):
+            adapter = TypeAdapter(tuple[annotation], config=config)
     except (PydanticUserError, SchemaError):
         return None
     return adapter if adapter.pydantic_complete else None
@@ -192,9 +196,7 @@ def _field_infos(cls: Any) -> Iterator[tuple[str, FieldInfo]]:
             yield name, info
         return
     written = {
-        name: (hint, base)
-        for base in reversed(cls.__mro__)
-        for name, hint in inspect.get_annotations(base).items()
+        name: (hint, base) for base in reversed(cls.__mro__) for name, hint in annotations_of(base).items()
     }
     for name, default in _defaults(cls).items():
         hint = _without_qualifiers(_resolved(*written.get(name, (object, cls))))
@@ -209,7 +211,7 @@ def _defaults(cls: Any) -> dict[str, object]:
         return {field.name: field.default for field in dataclasses.fields(cls)}
     if is_protocol(cls):
         return dict.fromkeys(sorted(get_protocol_members(cls)))
-    return dict.fromkeys(getattr(cls, "_fields", None) or inspect.get_annotations(cls))
+    return dict.fromkeys(getattr(cls, "_fields", None) or annotations_of(cls))
 
 
 def _resolved(hint: object, cls: type) -> Any:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import inspect
-
 from endturn.errors import TaskDefinitionError
+from endturn.values.signatures import signature_of
 
 
 def require_one_argument(validator: object) -> None:
@@ -14,7 +13,7 @@ def require_one_argument(validator: object) -> None:
     if not callable(validator):
         raise TaskDefinitionError(f"result_validator= takes a function, not a {type(validator).__name__}.")
     try:
-        signature = inspect.signature(validator, follow_wrapped=False)
+        signature = signature_of(validator, follow_wrapped=False)
     except ValueError:  # some built-ins, such as `int`, have no signature
         return
     try:

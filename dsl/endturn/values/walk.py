@@ -59,7 +59,7 @@ def walked(value: Any, replace: Callable[[Any, int], Any], copying: bool) -> Any
 
 def copy_of(value: Any, replace: Callable[[Any, int], Any] = lambda node, _: node) -> Any:
     """Containers, dataclasses, models and arrays are copied. Other objects, such as clients, are shared."""
-    return walked(value, replace, copying=True)
+    return value if type(value) in SCALARS else walked(value, replace, copying=True)
 
 
 def copy_of_result(value: Any, is_labels: bool) -> Any:
