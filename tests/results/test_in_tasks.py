@@ -183,7 +183,6 @@ def test_votes_give_the_figures():
     assert route.with_options(model=model, votes=4)("A refund") == Scored("billing", 0.75, TEAMS)
 
 
-@pytest.mark.xfail(reason="shares_of does not respell answers yet")
 def test_votes_count_a_field_however_it_is_spelt():
     forms = [{"team": "billing"}, {"Team": "Billing"}, {"team": "delivery"}, {"team": "BILLING"}]
     answers = [{**form, "evidence": "refund"} for form in forms]

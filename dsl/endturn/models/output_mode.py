@@ -88,23 +88,27 @@ def _modes(profile: AnswerProfile, needs: Needs, can_force: bool) -> tuple[Mode,
     by_json: tuple[Mode, ...] = ("json",) if profile.has_json_schema else ()
     if not profile.has_tools:
         return (*by_json, "text")
-    if needs.has_tools or not (needs.has_one_ending or needs.wants_logprobs):
-        return (*by_tool, *by_json, "text")
-    prefers_json = (
-        profile.kind == "self-hosted"
-        or needs.wants_logprobs
-        or (needs.streams_items and profile.buffers_tool_calls)
-    )
-    return (*by_json, *by_tool, "text") if prefers_json else (*by_tool, *by_json, "text")
+    if needs.wants_logprobs and not (needs.has_tools and profile.kind == "self-hosted"):
+        # A tool call may come without them. But a self-hosted server's grammar would shut tools out.
+        return (*by_json, "text", *by_tool)
+    prefers_json = profile.kind == "self-hosted" or (needs.streams_items and profile.buffers_tool_calls)
+    if prefers_json and needs.has_one_ending and not needs.has_tools:
+        return (*by_json, *by_tool, "text")
+    return (*by_tool, *by_json, "text")
+
+
+def refusal_reason(error: BaseException | None) -> str:
+    """The server's words, if the error may mean that it does not take such a request. Else empty."""
+    if isinstance(error, exceptions.ModelHTTPError) and error.status_code in _REFUSING_STATUSES:
+        return str(error.body)
+    return ""
 
 
 def refused_modes(model: Model, mode: Mode, error: BaseException | None) -> frozenset[Mode]:
     """The modes that an error rules out, which are remembered for the endpoint. Empty for other errors."""
     if isinstance(error, exceptions.ModelSchemaTooComplexError):
         return frozenset({mode})
-    if not (isinstance(error, exceptions.ModelHTTPError) and error.status_code in _REFUSING_STATUSES):
-        return frozenset()
-    reason = str(error.body)
+    reason = refusal_reason(error)
     refused: set[Mode] = set()
     if mode == "json" and _ABOUT_JSON.search(reason):
         refused = {"json"}

@@ -78,7 +78,7 @@ def _examine(models: list[Model]) -> AnswerProfile:
         ),
         thinks_by_default=any_has("thinking_enabled_by_default") or any_has("thinking_always_enabled"),
         buffers_tool_calls=any(model.system.startswith(("anthropic", "google")) for model in models),
-        has_logprobs=all(map(_speaks_openai, models)),
+        has_logprobs=all(map(_gives_logprobs, models)),
     )
 
 
@@ -96,6 +96,11 @@ def _kind_of(model: Model) -> Kind:
     return "self-hosted" if is_elsewhere and not _HOSTED_NAME.search(model.model_name) else "hosted"
 
 
-def _speaks_openai(model: Model) -> bool:
+def _gives_logprobs(model: Model) -> bool:
+    always_reasons = model.profile.get("openai_supports_reasoning") and model.profile.get(
+        "thinking_always_enabled"
+    )
+    if always_reasons:
+        return False
     # By name, since importing those classes needs the SDK.
     return any(base.__name__ in ("OpenAIChatModel", "OpenAIResponsesModel") for base in type(model).__mro__)

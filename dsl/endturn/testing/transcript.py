@@ -12,12 +12,15 @@ from pydantic_ai import messages as pai
 from pydantic_ai.usage import RequestUsage
 from pydantic_core import to_jsonable_python
 
+from endturn.models.logprobs import tokens_of
 from endturn.models.request import Request
 from endturn.models.settings import DELIVERY_SETTINGS
 from endturn.testing.credentials import unsigned, without_environment_secrets, without_secret_fields
 from endturn.usage import price_of
 
 Json = dict[str, Any]
+
+_FIGURES = ("probabilities", "confidence")
 
 
 def describe_request(model: str, sent: Request) -> Json:
@@ -46,12 +49,21 @@ def describe_reply(response: pai.ModelResponse) -> Json:
     reply = {
         "parts": _entries(response),
         "finish_reason": response.finish_reason,
-        "probabilities": (response.provider_details or {}).get("probabilities"),
+        **{name: (response.provider_details or {}).get(name) for name in _FIGURES},
+        "logprobs": _logprobs(response),
         "input_tokens": response.usage.input_tokens,
         "output_tokens": response.usage.output_tokens,
         "cost": None if cost is None else str(cost),
     }
     return _fit_to_keep(reply)
+
+
+def _logprobs(response: pai.ModelResponse) -> list[Json]:
+    tokens = tokens_of(response)
+    text = "".join(token.token for token in tokens)
+    if without_environment_secrets(text) != text:  # split into tokens, a secret could not be masked
+        return []
+    return [token.as_data() for token in tokens]
 
 
 def rebuild_reply(reply: Json, serial: int) -> pai.ModelResponse:
@@ -67,7 +79,7 @@ def rebuild_reply(reply: Json, serial: int) -> pai.ModelResponse:
         output_tokens=reply.get("output_tokens", 0),
         cost=Decimal(reply["cost"]) if "cost" in reply else None,
     )
-    details = {"probabilities": reply["probabilities"]} if "probabilities" in reply else None
+    details = {name: reply[name] for name in (*_FIGURES, "logprobs") if name in reply} or None
     return pai.ModelResponse(
         parts, usage=usage, finish_reason=reply.get("finish_reason"), provider_details=details
     )

@@ -8,7 +8,7 @@ from pydantic_ai.messages import ModelRequest
 from pydantic_ai.tools import ToolDefinition
 
 from endturn.engine.context import Work
-from endturn.engine.turn.confidence import asking_for_logprobs
+from endturn.engine.turn.confidence import with_logprobs
 from endturn.engine.turn.config import TurnConfig
 from endturn.engine.turn.examples import examples_for
 from endturn.engine.turn.history import lasting_instructions, omission_notice, without_repeated_instructions
@@ -39,13 +39,10 @@ async def build_request(work: Work, config: TurnConfig, tools: Sequence[ToolDefi
     transcript.earlier = messages[: -len(transcript.turn)]
     transcript.instructions = instructions
 
-    model_settings = config.model_settings
-    if config.needs.wants_logprobs and not config.output_tools.format.uses_tools:
-        model_settings = asking_for_logprobs(model_settings)
     return Request(
         config.model,
         messages,
-        model_settings,
+        with_logprobs(config),
         config.output_tools.format.parameters(instructions, tools),
         usages=(work.task.usage,),
         budgets=settings.budgets,

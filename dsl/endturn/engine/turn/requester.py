@@ -9,6 +9,7 @@ from pydantic_ai.messages import ModelRequest, ModelRequestPart, ModelResponse
 from pydantic_ai.tools import ToolDefinition
 
 from endturn.engine.context import Work
+from endturn.engine.turn.confidence import require_logprobs_accepted
 from endturn.engine.turn.config import TurnConfig
 from endturn.engine.turn.reading import as_sent, make_calls_legal
 from endturn.engine.turn.request import build_request
@@ -49,6 +50,7 @@ class Requester:
             try:
                 return await self._send(amend(request) if amend else request)
             except TaskFailed as failure:
+                require_logprobs_accepted(self.config, failure.__cause__)
                 refused = refused_modes(self.config.model, self.config.output_tools.mode, failure.__cause__)
                 tried |= refused
                 config = self.config.next_mode(tried) if refused else None

@@ -27,6 +27,10 @@ def goes_by_name(result: ResultType, kind: Kind) -> bool:
 
 def result_schema(result: ResultType, kind: Kind) -> Schema:
     """The schema of a result as this kind of model is shown it."""
+    if kind == "decision" and result.labels is not None:
+        # It decides on each label alone, and refuses a bound on their number. Validation still holds it.
+        schema = result.schema(by_name=True)
+        return {key: value for key, value in schema.items() if key not in ("minItems", "maxItems")}
     if kind in ("embedded", "decision"):
         return result.schema(by_name=True)
     return result.named_schema() if goes_by_name(result, kind) else result.schema()

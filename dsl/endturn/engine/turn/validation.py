@@ -104,7 +104,7 @@ def _decode(
         return Ending(call, tool, raw, tool.type.decode(raw, context=CallContext(spec.arguments)))
 
     data = tool.type.without_indices(raw, output_tools.by_name)
-    answer = Answer(data, probabilities_in(response, tool.type, data, spec.settings.votes))
+    answer = Answer(data, probabilities_in(response, requester.config, tool.type, data, spec.settings.votes))
     if requester.items and requester.items.delivered:
         return Ending(call, tool, raw, requester.items.decode(raw), answer)
     value = tool.type.decode(raw, output_tools.by_name, CallContext(spec.arguments, answer.probabilities))
