@@ -1,4 +1,4 @@
-"""Accuracy of a map with and without packing, on a real model and the rows of `embedded_accuracy`.
+"""Accuracy of a map with and without packing, on a real model and six intents of Banking77.
 
 python -m benchmarks.packing_accuracy path/to/banking77/train.csv openai-chat:local
 """
@@ -8,7 +8,8 @@ import time
 from pathlib import Path
 from typing import Any, Literal
 
-from benchmarks.embedded_accuracy import sample
+from benchmarks.quality.datasets import read_intents
+from benchmarks.quality.suites import BANKING, few_labels
 from endturn import budget, task
 
 
@@ -20,9 +21,9 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=60)
     parser.add_argument("--concurrency", type=int, default=1)
     arguments = parser.parse_args()
-    intents, rows = sample(arguments.csv, seed=77)
-    rows = rows[: arguments.rows]
-    intent: Any = Literal[tuple(intents)]
+    suite = next(few_labels("banking", BANKING, read_intents(arguments.csv), "held-out", arguments.rows))
+    rows = suite.rows
+    intent: Any = Literal[suite.result.labels]
 
     @task(model=arguments.model, model_settings={"temperature": 0}, concurrency=arguments.concurrency)
     def classify(message: str) -> intent:

@@ -12,6 +12,7 @@ from benchmarks.environments import default_cache
 from benchmarks.quality.clients import Target
 from benchmarks.quality.datasets import PARTS
 from benchmarks.quality.libraries import LIBRARIES, run, takes_part
+from benchmarks.quality.page import write_page
 from benchmarks.quality.results import ResultFolder
 from benchmarks.quality.runner import Job
 from benchmarks.quality.scoring import answered, summary
@@ -44,6 +45,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--rows", type=int, metavar="N", help="at most this many of each suite; 0 asks nothing")
     add("--again", action="store_true", help="discard the chosen answers first, as after a change of code")
     add("--cache", type=Path, default=default_cache(), metavar="FOLDER", help="for the peers' environments")
+    add("--write", type=Path, metavar="FOLDER", help="write the page and chart here, from all the answers")
     return parser
 
 
@@ -89,6 +91,8 @@ def main() -> None:
         run(library, jobs, options.cache)
         for job, suite in zip(jobs, own, strict=True):
             _report(job, suite)
+    if options.write:
+        write_page(folder, all_suites, options.write)
 
 
 if __name__ == "__main__":

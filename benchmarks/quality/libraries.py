@@ -23,15 +23,18 @@ from benchmarks.quality.runner import Job
 from benchmarks.quality.suite import Suite
 
 LEARN = Library("learn", "endturn's `learn`")
+SCORED = Library("scored", "endturn's `Scored`")
 COMPARED = (ENDTURN, INSTRUCTOR, PYDANTIC_AI, DSPY, BAML)
-LIBRARIES = (*COMPARED, LANGEXTRACT, LEARN)
+LIBRARIES = (*COMPARED, LANGEXTRACT, LEARN, SCORED)
 
 
 def takes_part(library: Library, suite: Suite, target: Target) -> bool:
+    if not target.url:
+        return library is ENDTURN
+    if suite.group == "no-label" or library is SCORED:
+        return library is SCORED and suite.group in ("few-topics", "no-label")
     if library is ENDTURN:
         return True
-    if not target.url or suite.group == "no-label":
-        return False
     if suite.group == "examples":
         return library in (DSPY, LEARN)
     if suite.examples or suite.quotes:

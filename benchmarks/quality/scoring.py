@@ -8,6 +8,7 @@ from benchmarks.quality.results import Result, ResultFile
 from benchmarks.quality.suite import Answer, Field, Suite, Value
 
 _Z = 1.96  # of a 95% interval
+_FEWEST_ROWS = 10
 
 
 class Answered(NamedTuple):
@@ -113,7 +114,14 @@ def left_empty(rows: Iterable[Answered]) -> Share:
 
 
 def confident(rows: Iterable[Answered], threshold: float) -> list[Answered]:
-    return [row for row in rows if row.result.confidence is not None and row.result.confidence >= threshold]
+    return [row for row in rows if (row.result.confidence or 0) >= threshold]
+
+
+def accuracy_by_coverage(rows: Sequence[Answered]) -> list[tuple[float, float]]:
+    """The share of rows that each threshold keeps, and their accuracy. Too few rows to tell are left out."""
+    thresholds = sorted({row.result.confidence or 0 for row in rows}, reverse=True)
+    kept = (accuracy(confident(rows, threshold)) for threshold in thresholds)
+    return [(each.total / len(rows), each.value) for each in kept if each.total >= _FEWEST_ROWS]
 
 
 def summary(suite: Suite, rows: Sequence[Answered]) -> str:

@@ -18,7 +18,7 @@ from benchmarks.quality.suite import Field, Row, Suite
 
 GROUPS = ("few-topics", "many-topics", "not-topics", "records", "extraction", "no-label", "examples")
 
-_BANKING = "Classify the bank customer's message by intent."
+BANKING = "Classify the bank customer's message by intent."
 _CLINC = "Classify the user's request to an assistant by intent."
 _DOMAINS = "Classify the user's request to an assistant by its domain."
 _BOOKING = "Extract the details that this message to a restaurant gives."
@@ -33,7 +33,7 @@ _SLOTS = {
         "last_name": Field("The customer's last name"),
     },
 }
-_FEW_LABELS, _ROWS_A_LABEL = 6, 3
+_FEW_LABELS = 6
 _EXAMPLES_A_LABEL, _SLOT_EXAMPLES = 10, 8
 
 
@@ -63,14 +63,15 @@ def _labelling(name: str, group: str, instructions: str, rows: Sequence[Row], si
     return Suite(name, group, instructions, Field(labels=labels), tuple(balanced(rows)[:size]))
 
 
-def _few_labels(name: str, instructions: str, rows: Sequence[Row], part: Part) -> Iterator[Suite]:
+def few_labels(
+    name: str, instructions: str, rows: Sequence[Row], part: Part, size: int = 18
+) -> Iterator[Suite]:
     """Three sets of labels that share no label with each other, or with the other part."""
     labels = names_of((str(row.expected) for row in rows), part)
     own_rows = rows_of(rows, part)
     for number, letter in enumerate("abc"):
         chosen = labels[number * _FEW_LABELS :][:_FEW_LABELS]
         fitting = [row for row in own_rows if row.expected in chosen]
-        size = _FEW_LABELS * _ROWS_A_LABEL
         yield _labelling(f"{name}-{_FEW_LABELS}{letter}", "few-topics", instructions, fitting, size)
 
 
@@ -89,8 +90,8 @@ def _example_pool(rows: Sequence[Row], suite: Suite) -> list[Row]:
 
 
 def _banking(rows: Sequence[Row], part: Part) -> list[Suite]:
-    few = list(_few_labels("banking", _BANKING, rows, part))
-    many = _labelling("banking-77", "many-topics", _BANKING, rows_of(rows, part), 77)
+    few = list(few_labels("banking", BANKING, rows, part))
+    many = _labelling("banking-77", "many-topics", BANKING, rows_of(rows, part), 77)
     examples = balanced(_example_pool(rows, many))[: 77 * _EXAMPLES_A_LABEL]
     taught = replace(many, name="banking-77-examples", group="examples", examples=tuple(examples))
     return [*few, many, taught, _fitting_no_label(few[0], rows_of(rows, part))]
@@ -98,7 +99,7 @@ def _banking(rows: Sequence[Row], part: Part) -> list[Suite]:
 
 def _clinc(file: Path, part: Part) -> list[Suite]:
     rows = read_intents(file)
-    few = list(_few_labels("clinc", _CLINC, rows, part))
+    few = list(few_labels("clinc", _CLINC, rows, part))
     by_domain = rows_of(read_intents(file, "domain"), part)
     return [
         *few,

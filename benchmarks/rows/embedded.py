@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator
 
 from benchmarks.bench import Bench, Case
-from benchmarks.embedded_accuracy import sample
 from benchmarks.environments import ENDTURN, PYDANTIC_AI, Library
 from benchmarks.findings import PERCENT, ROWS_A_SECOND, SECONDS, Comparison, Finding, Growth, at_least
+from benchmarks.quality.datasets import read_intents
+from benchmarks.quality.suites import BANKING, few_labels
 
-ROWS, _SLICES, _SEED = 36, 3, 77
+ROWS, _SLICES = 36, 3
 _SECONDS_ALLOWED = 1800  # the first use downloads and converts the weights
 _SERVED = "pydantic-ai on llama.cpp"
 
@@ -19,7 +20,8 @@ def _classify(bench: Bench) -> dict[Library, tuple[float, float]]:
     models = {ENDTURN: real.embedded, PYDANTIC_AI: real.llama_url}
     if not (real.llama_url and real.labelled_csv):
         return dict.fromkeys(models, (math.nan, math.nan))
-    intents, rows = sample(real.labelled_csv, _SEED)
+    suite = next(few_labels("banking", BANKING, read_intents(real.labelled_csv), "held-out", ROWS))
+    intents, rows = suite.result.labels, suite.rows
     size, cases = bench.size(ROWS // _SLICES), {}
     for n in range(_SLICES):
         for library, model in models.items():

@@ -12,17 +12,18 @@ from benchmarks.quality.suite import Suite
 
 
 def client(suite: Suite, target: Target) -> Client:
-    function = task_function(suite, target)
+    returned = result_type(suite, endturn.Quote if suite.quotes else str)
+    function = task_function(suite.instructions, returned, target)
     if suite.examples:
-        function = function.with_examples(_examples(suite, function), shots=SHOTS, embedder="local")
+        function = function.with_examples(_examples(suite, returned), shots=SHOTS, embedder="local")
     return partial(ask, function)
 
 
-def task_function(suite: Suite, target: Target) -> Any:
+def task_function(instructions: str, returned: object, target: Target) -> Any:
     def answer(text: str): ...
 
-    answer.__doc__ = suite.instructions
-    answer.__annotations__["return"] = result_type(suite, endturn.Quote if suite.quotes else str)
+    answer.__doc__ = instructions
+    answer.__annotations__["return"] = returned
     if not target.url:
         return endturn.task(model=target.model)(answer)
     os.environ.update(OPENAI_BASE_URL=target.url, OPENAI_API_KEY="none")
@@ -38,8 +39,9 @@ def ask(function: Any, text: str) -> Result:
     return Result(text, answer, confidence=task.probabilities[answer])
 
 
-def _examples(suite: Suite, function: Any) -> list[tuple[str, object]]:
+def _examples(suite: Suite, returned: Any) -> list[tuple[str, object]]:
     if not isinstance(suite.result, Mapping):
         return list(suite.examples)
-    record = function.__annotations__["return"]
-    return [(text, record.model_validate(fields, context={"text": text})) for text, fields in suite.examples]
+    return [
+        (text, returned.model_validate(fields, context={"text": text})) for text, fields in suite.examples
+    ]
