@@ -180,6 +180,7 @@ def test_a_typed_dict_is_left_as_it_was_and_may_have_read_only_keys(base):
         id: ReadOnly[int]
         note: ReadOnly[NotRequired[str]]
 
+    assert list(Row.__annotations__) == ["id", "note"]  # Python 3.14 keeps them once they are read
     before = dict(vars(Row))
     assert Task("Do it.", Row, model=answering({"id": 1}), result_validator=dict).run() == {"id": 1}
     assert vars(Row) == before

@@ -32,6 +32,10 @@ _LAZY = (Iterable, Iterator, Generator, AsyncIterable, AsyncIterator, AsyncGener
 
 
 class _ForModels(GenerateJsonSchema):
+    """Writes JSON schemas for a model to read."""
+
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False  # it repeats the name, and costs tokens in every request
 
@@ -66,7 +70,7 @@ def _length(text: str) -> int:
     return sum(map(str.isalnum, text))
 
 
-def compile_type(annotation: Any, namespace: Mapping[str, Any]) -> tuple[TypeAdapter[Any], Schema]:
+def compile_type(annotation: object, namespace: Mapping[str, object]) -> tuple[TypeAdapter[object], Schema]:
     """The validator and JSON schema of a type. `namespace` has the local names that it may mention."""
     typed_dicts = []
     for path, node in walk(annotation, namespace):
@@ -85,7 +89,7 @@ def compile_type(annotation: Any, namespace: Mapping[str, Any]) -> tuple[TypeAda
 
 def _compile_or_explain(
     annotation: object, namespace: Mapping[str, object]
-) -> tuple[TypeAdapter[Any], Schema]:
+) -> tuple[TypeAdapter[object], Schema]:
     try:
         return _compile(annotation, namespace)
     except PydanticUndefinedAnnotation as error:
@@ -105,8 +109,8 @@ def undefined_name(name: str | None) -> str:
     )
 
 
-def _compile(annotation: Any, namespace: Mapping[str, Any]) -> tuple[TypeAdapter[Any], Schema]:
-    adapter: TypeAdapter[Any] = TypeAdapter(annotation)
+def _compile(annotation: object, namespace: Mapping[str, object]) -> tuple[TypeAdapter[object], Schema]:
+    adapter: TypeAdapter[object] = TypeAdapter(annotation)
     if not adapter.pydantic_complete:
         adapter.rebuild(_types_namespace=namespace)
     schema = adapter.json_schema(schema_generator=_ForModels)
@@ -116,7 +120,9 @@ def _compile(annotation: Any, namespace: Mapping[str, Any]) -> tuple[TypeAdapter
     return adapter, schema
 
 
-def _culprit(path: str, annotation: Any, namespace: Mapping[str, Any], seen: list[Any]) -> tuple[str, Any]:
+def _culprit(
+    path: str, annotation: object, namespace: Mapping[str, object], seen: list[object]
+) -> tuple[str, Any]:
     seen.append(annotation)
     for step, child in children(annotation, namespace):
         if child not in seen:

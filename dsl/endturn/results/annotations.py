@@ -15,9 +15,9 @@ from endturn.errors import TaskDefinitionError
 _ALIAS_TYPES = (TypeAliasType, getattr(typing, "TypeAliasType", TypeAliasType))
 
 
-def peel(annotation: Any) -> tuple[Any, tuple[Any, ...]]:
+def peel(annotation: Any) -> tuple[Any, tuple[object, ...]]:
     """The type under any aliases and `Annotated`, and the metadata met on the way."""
-    metadata: tuple[Any, ...] = ()
+    metadata: tuple[object, ...] = ()
     while True:
         if get_origin(annotation) is Annotated:
             metadata += annotation.__metadata__
@@ -39,7 +39,7 @@ def substitute(hint: Any, given: Mapping[object, object]) -> Any:
     return hint[tuple(given.get(variable, variable) for variable in variables)] if variables else hint
 
 
-def members_of(annotation: Any) -> tuple[list[Any], bool]:
+def members_of(annotation: object) -> tuple[list[Any], bool]:
     """The members of a union (one, if it is no union), and whether any had `Annotated` metadata."""
     annotation, metadata = peel(annotation)
     if get_origin(annotation) not in (Union, UnionType):
@@ -49,7 +49,7 @@ def members_of(annotation: Any) -> tuple[list[Any], bool]:
     return members, bool(metadata) or any(annotated for _, annotated in nested)
 
 
-def refuse_vague(annotation: Any) -> None:
+def refuse_vague(annotation: object) -> None:
     """Refuse a result type that promises the caller nothing. Cheap enough to run at decoration."""
     if any(member is Any or member is object for member in members_of(annotation)[0]):
         raise TaskDefinitionError(f"the result type {type_name(annotation)} says nothing. Name a real type.")
@@ -60,7 +60,7 @@ def refuse_vague(annotation: Any) -> None:
         )
 
 
-def _free_variable(annotation: Any) -> str | None:
+def _free_variable(annotation: object) -> str | None:
     annotation, _ = peel(annotation)
     if isinstance(annotation, typing.TypeVar):
         return annotation.__name__
@@ -70,7 +70,7 @@ def _free_variable(annotation: Any) -> str | None:
     return next(filter(None, map(_free_variable, inner)), None)
 
 
-def admits_none(annotation: Any, depth: int = 0) -> bool:
+def admits_none(annotation: object, depth: int = 0) -> bool:
     """Whether `None` fits the annotation, or the items `depth` containers down in it."""
     for member in members_of(annotation)[0]:
         if member is Any or member is object or isinstance(member, str | typing.TypeVar):
@@ -85,7 +85,7 @@ def admits_none(annotation: Any, depth: int = 0) -> bool:
     return False
 
 
-def children(annotation: Any, namespace: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+def children(annotation: object, namespace: Mapping[str, object]) -> Iterator[tuple[str, Any]]:
     """The types directly inside a type, each with its step in a field path."""
     inner, _ = peel(annotation)
     origin: Any = get_origin(inner)
@@ -99,7 +99,7 @@ def children(annotation: Any, namespace: Mapping[str, Any]) -> Iterator[tuple[st
             yield f".{name}", field
 
 
-def fields_of(owner: Any, namespace: Mapping[str, Any]) -> dict[str, Any]:
+def fields_of(owner: object, namespace: Mapping[str, object]) -> dict[str, Any]:
     if not isinstance(owner, type):
         return {}
     if hasattr(owner, "__pydantic_fields__"):
@@ -114,11 +114,11 @@ def fields_of(owner: Any, namespace: Mapping[str, Any]) -> dict[str, Any]:
     return {name: hint for name, hint in hints.items() if get_origin(hint) is not class_variable}
 
 
-def walk(annotation: Any, namespace: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+def walk(annotation: object, namespace: Mapping[str, object]) -> Iterator[tuple[str, Any]]:
     """Every type within a type, once, with its field path. Inner types come before outer ones."""
     seen: dict[int | str, object] = {}
 
-    def visit(path: str, node: Any) -> Iterator[tuple[str, Any]]:
+    def visit(path: str, node: object) -> Iterator[tuple[str, Any]]:
         key = repr(node) if type(get_origin(node)) in _ALIAS_TYPES else id(node)  # it is made anew each time
         if key not in seen:
             seen[key] = node
@@ -129,7 +129,7 @@ def walk(annotation: Any, namespace: Mapping[str, Any]) -> Iterator[tuple[str, A
     return visit("result", annotation)
 
 
-def type_name(annotation: Any) -> str:
+def type_name(annotation: object) -> str:
     if isinstance(annotation, type):
         return annotation.__name__
     return repr(annotation).replace("typing.", "").replace("collections.abc.", "")

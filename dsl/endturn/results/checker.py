@@ -6,7 +6,7 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import EncodedBytes, EncodedStr, TypeAdapter
 from pydantic_core import SchemaValidator, core_schema
 
 from endturn.results import core_schemas
@@ -19,7 +19,7 @@ _CONSTRAINTS = (
 )
 
 
-def compile_checker(adapter: TypeAdapter[Any], is_validated: bool) -> SchemaValidator:
+def compile_checker(adapter: TypeAdapter[object], is_validated: bool) -> SchemaValidator:
     """A validator that changes nothing but the offsets of quotes.
 
     For a value that `is_validated`, none of the user's validators runs again. For any other, `after`
@@ -50,6 +50,8 @@ class _Checker:
             function = node["function"]["function"]
             if kind == "function-after" and isinstance(function, type):
                 return core_schema.is_instance_schema(function)
+            if isinstance(getattr(function, "__self__", None), EncodedStr | EncodedBytes):  # it decodes
+                return self.rewrite(node["schema"])
             if core_schemas.is_users_validator(node):
                 return self._users_validator(node, function)
         new = core_schemas.rewritten(node, self.rewrite)
@@ -61,7 +63,7 @@ class _Checker:
         declared = node.get("schema") or node.get("serialization", {}).get("schema") or {"type": "any"}
         if self._is_validated:  # these held before it converted the value, and need not hold now
             declared = {key: value for key, value in declared.items() if key not in _CONSTRAINTS}
-        inner: Any = self.rewrite(declared)
+        inner: Node = self.rewrite(declared)
         owner = getattr(function, "__self__", None)
         if isinstance(owner, type) and declared["type"] not in (*CLASSES, *RECORDS):
             # A custom type that is made by a class method, from a string or the like.
@@ -82,7 +84,7 @@ class _Checker:
         """A record was validated when it was made, but its quotes have yet to be found in this call."""
         instance = core_schema.is_instance_schema(node["cls"])
         quoting = {
-            name: core_schema.typed_dict_field(self.rewrite(schema))  # type: ignore[arg-type]
+            name: core_schema.typed_dict_field(self.rewrite(schema))
             for name, schema in _fields(node).items()
             if holds_quotes(schema, self._defined)
         }

@@ -45,7 +45,7 @@ def is_label_collection(result_type: object) -> bool:
     return isinstance(result_type, Labels | Collection)
 
 
-def find_classifier(result_type: Any) -> Classifier | None:
+def find_classifier(result_type: object) -> Classifier | None:
     if isinstance(result_type, Labels):
         return Classifier(result_type)
     if is_label_collection(result_type):
@@ -82,7 +82,7 @@ def _from_shorthand(values: Any) -> Labels:
     return Labels(values)
 
 
-def _label_values(members: list[Any]) -> list[Any] | None:
+def _label_values(members: list[object]) -> list[Any] | None:
     """The values that a union of literals, enums and bools allows. `None` if it allows others."""
     values: list[Any] = []
     for member in members:

@@ -22,7 +22,7 @@ _compiled: dict[object, ResultType] = {}
 _lock = ProcessLock()
 
 
-def compile_result(result_type: Any, namespace: Mapping[str, Any] | None = None) -> ResultType:
+def compile_result(result_type: Any, namespace: Mapping[str, object] | None = None) -> ResultType:
     """Compile a type, or find it compiled. Bad labels raise `ValueError`."""
     key = _key(result_type)
     try:
@@ -54,7 +54,7 @@ def _key(result_type: Any) -> object:
     return result_type if isinstance(result_type, type) else (result_type, repr(result_type))
 
 
-def _compile(result_type: Any, namespace: Mapping[str, Any]) -> ResultType:
+def _compile(result_type: Any, namespace: Mapping[str, object]) -> ResultType:
     if isinstance(result_type, str):
         raise TaskDefinitionError(
             f"the result type is the string {result_type!r}. Give the type itself, or a list of labels."

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from decimal import Decimal
+from enum import Enum
 from functools import cached_property, partial
 from typing import Any
 
@@ -16,7 +17,7 @@ from endturn.results import core_schemas
 from endturn.results.context import CallContext
 from endturn.results.core_schemas import MAPPINGS, RECORDS, TIMES, Node
 from endturn.results.findings import Findings, Problem, Read, as_error
-from endturn.results.json_text import Number, number_text
+from endturn.results.json_text import Number, dump_json, number_text
 from endturn.results.quote import QUOTE_MARK, holds_quotes
 from endturn.results.readers import MERGED_KEYS, ReaderCompiler, takes_raw_input
 from endturn.results.record_reader import extra_behaviour
@@ -25,7 +26,7 @@ from endturn.results.record_reader import extra_behaviour
 class Decoder:
     """Validates raw answers against one type. Each of the user's validators runs once."""
 
-    def __init__(self, adapter: TypeAdapter[Any]) -> None:
+    def __init__(self, adapter: TypeAdapter[object]) -> None:
         root: Node = adapter.core_schema
         defined = core_schemas.definitions(root)
         self._compiler = ReaderCompiler(root)
@@ -36,7 +37,7 @@ class Decoder:
         self._needs_guards = self._has_unions and holds_quotes(root, defined)
         if self._needs_guards:
             root = _with_quotes_by_member(root, None, defined)
-        guarded: Any = self._guarded(root, {})
+        guarded = self._guarded(root, {})
         if self._needs_guards:
             # Otherwise pydantic would use each class's own validator, and not the schema given here.
             validator = SchemaValidator(guarded, _use_prebuilt=False)
@@ -102,9 +103,9 @@ def _with_quotes_by_member(node: Node, member: object, defined: Mapping[str, Nod
     )
 
 
-def _never_from_a_number(time: Any) -> Node:
+def _never_from_a_number(time: Node) -> Node:
     """In `datetime | str`, pydantic would give "2024" to the first member, whatever the readers chose."""
-    lax = SchemaValidator({"type": time["type"]})  # type: ignore[misc]
+    lax = SchemaValidator({"type": time["type"]})
 
     def checked(value: object) -> object:
         if reason := _reply.get().guesses(lax).get(value):
@@ -137,8 +138,13 @@ def _with_distinct_keys(mapping: Node) -> Node:
         make: Callable[..., object] = type(entries)
         return make(distinct)
 
-    boxed: Any = {key: value for key, value in mapping.items() if key != "ref"}
-    boxed["keys_schema"] = core_schema.no_info_after_validator_function(_Key, mapping["keys_schema"])
+    keys = mapping["keys_schema"]
+    if keys["type"] == "literal" and not any(isinstance(label, str | Enum) for label in keys["expected"]):
+        # pydantic would not find the label 1 in the key "1"
+        by_text = {dump_json(label): label for label in keys["expected"]}
+        keys = core_schema.no_info_before_validator_function(lambda key: by_text.get(key, key), keys)
+    boxed = {key: value for key, value in mapping.items() if key != "ref"}
+    boxed["keys_schema"] = core_schema.no_info_after_validator_function(_Key, keys)
     return core_schemas.in_place_of(mapping, core_schema.no_info_after_validator_function(unboxed, boxed))
 
 

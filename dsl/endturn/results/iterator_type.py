@@ -19,7 +19,7 @@ class IteratorType(ResultType):
 
     item: ResultType
 
-    def __init__(self, annotation: object, item: Any, namespace: Mapping[str, Any]) -> None:
+    def __init__(self, annotation: object, item: Any, namespace: Mapping[str, object]) -> None:
         refuse_vague(item)
         super().__init__(list[item], namespace)
         self.item = ResultType(item, namespace)

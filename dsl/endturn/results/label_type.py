@@ -159,7 +159,7 @@ class LabelType(ResultType):
             findings.misfit(raw, ())
         return findings
 
-    def decode(self, raw: object, by_name: bool = False, context: CallContext | None = None) -> Any:
+    def decode(self, raw: object, by_name: bool = False, context: CallContext | None = None) -> object:
         if self._means_none(raw):
             return None
         value = self.labels.validate(self._indices(raw, by_name))
@@ -191,7 +191,7 @@ class LabelType(ResultType):
             return answer  # `Labels.validate` says what is wrong with it
         raise ValueError(f"{one_line(repr(answer), 100)} is no label. {one_line(self._legend(True), 500)}")
 
-    def coerce(self, given: object, context: CallContext | None = None) -> Any:
+    def coerce(self, given: object, context: CallContext | None = None) -> object:
         try:
             return self.decode(given, context=context)
         except ValueError as error:
@@ -200,11 +200,11 @@ class LabelType(ResultType):
             except ValueError:
                 raise error from None
 
-    def check(self, value: object, context: CallContext | None = None) -> Any:
+    def check(self, value: object, context: CallContext | None = None) -> object:
         chosen = self._chosen(value)
         return super().check(chosen, context) if self._constraints else chosen
 
-    def recheck(self, value: object, context: CallContext | None = None) -> Any:
+    def recheck(self, value: object, context: CallContext | None = None) -> object:
         chosen = self._chosen(value)
         return super().recheck(chosen, context) if self._constraints else chosen
 

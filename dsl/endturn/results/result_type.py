@@ -56,7 +56,7 @@ class ResultType:
     """Whether it is a label, or a record of nothing else."""
     _built_from: Sequence[tuple[type, object]] = ()
 
-    def __init__(self, annotation: Any, namespace: Mapping[str, Any]) -> None:
+    def __init__(self, annotation: Any, namespace: Mapping[str, object]) -> None:
         self.annotation = annotation
         self._adapter, self._schema = compile_type(annotation, namespace)
         root = self._adapter.core_schema

@@ -47,8 +47,9 @@ def _int_reader(node: Node, config: Node) -> Read:
         if isinstance(raw, str):
             if whole := _WHOLE_NUMBER.fullmatch(raw):
                 return int(whole[1])
-            findings.misfit(raw, path)
-            return findings.refuse(raw, path, "Input should be a valid integer, written as a plain number")
+            if _is_numeric(raw):
+                findings.refuse(raw, path, "Input should be a valid integer, written as a plain number")
+            return findings.misfit(raw, path)
         if not _is_held(raw):
             return findings.refuse(raw, path, _NOT_FINITE)
         if abs(raw) >= _EXACT_FLOATS and may_be_rounded(raw):
@@ -59,6 +60,14 @@ def _int_reader(node: Node, config: Node) -> Read:
         return raw if abs(raw) < _EXACT_FLOATS else int(exact)
 
     return read
+
+
+def _is_numeric(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
 
 
 def _is_held(number: float) -> bool:
@@ -79,7 +88,7 @@ def _float_reader(node: Node, config: Node) -> Read:
             return raw if may_be_infinite or _is_held(raw) else findings.refuse(raw, path, _NOT_FINITE)
         if isinstance(raw, int):
             return raw if raw.bit_length() < 1024 else findings.refuse(raw, path, _NOT_FINITE)
-        if strict or not isinstance(raw, str):
+        if strict or not isinstance(raw, str) or not _is_numeric(raw):
             return findings.misfit(raw, path)
         if NUMBER.fullmatch(raw):
             number = float(raw)
@@ -95,6 +104,7 @@ def _float_reader(node: Node, config: Node) -> Read:
 def _exact_number_reader(node: Node, config: Node) -> Read:
     """For `Decimal` and `Fraction`, which pydantic would read through a float."""
     is_decimal = node["type"] == "decimal"
+    takes_digits = is_decimal and not _is_strict(node, config)
 
     def read(raw: object, path: Path, findings: Findings) -> object:
         if isinstance(raw, bool):
@@ -109,7 +119,7 @@ def _exact_number_reader(node: Node, config: Node) -> Read:
                 return findings.refuse(raw, path, _ROUNDED)
             # Text would go to a `str` beside it in a union.
             text = number_text(raw)
-            return tuple(Decimal(text).as_tuple()) if is_decimal and findings.in_union else text
+            return tuple(Decimal(text).as_tuple()) if takes_digits and findings.in_union else text
         if isinstance(raw, str) and is_decimal and not NUMBER.fullmatch(raw):
             return findings.misfit(raw, path)
         return raw if isinstance(raw, str | int) else findings.misfit(raw, path)

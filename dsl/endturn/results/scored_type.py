@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, get_args
+from typing import get_args
 
 from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler, JsonValue
 from pydantic_core import CoreSchema, SchemaSerializer, core_schema, to_jsonable_python
@@ -31,13 +31,13 @@ class ScoredType(LabelType):
         self.annotation = annotation
         self._bare_none = optional and not classifier.optional
 
-    def decode(self, raw: object, by_name: bool = False, context: CallContext | None = None) -> Any:
+    def decode(self, raw: object, by_name: bool = False, context: CallContext | None = None) -> object:
         label = super().decode(raw, by_name, context)
         if label is None and self._bare_none:
             return None
         return _with_figures(label, self, "result", context)
 
-    def check(self, value: object, context: CallContext | None = None) -> Any:
+    def check(self, value: object, context: CallContext | None = None) -> object:
         if value is None and self._bare_none:
             return None
         if isinstance(value, Scored):
@@ -45,14 +45,14 @@ class ScoredType(LabelType):
             return value
         return Scored.certain(super().check(value, context))
 
-    def recheck(self, value: object, context: CallContext | None = None) -> Any:
+    def recheck(self, value: object, context: CallContext | None = None) -> object:
         if isinstance(value, Scored):
             super().recheck(value.value, context)
         elif value is not None or not self._bare_none:
             raise ValueError("Expected a Scored, not a bare label.")
         return value
 
-    def coerce(self, given: object, context: CallContext | None = None) -> Any:
+    def coerce(self, given: object, context: CallContext | None = None) -> object:
         try:
             return self.check(given, context)
         except ValueError:
@@ -61,7 +61,7 @@ class ScoredType(LabelType):
     def to_raw(self, value: object) -> JsonValue:
         return super().to_raw(value.value if isinstance(value, Scored) else value)
 
-    def as_data(self, value: object) -> Any:
+    def as_data(self, value: object) -> object:
         return _as_data(value, self) if isinstance(value, Scored) else value
 
     def __str__(self) -> str:
