@@ -15,6 +15,13 @@ from endturn import Quote, split, task
 
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|\n\s*\n")
 
+# A quote is always in the text, but a small model fills a list with other words where a clause has none.
+SHAPES = {
+    "parties": re.compile(r"^[A-Z]\S* (?:& )?[A-Z]"),
+    "dates": re.compile(r"\b\d{4}\b|\d/\d"),
+    "amounts": re.compile(r"[$€£¥]|\d[.,]\d|\b[A-Z]{3}\b"),
+}
+
 
 class Terms(BaseModel):
     parties: list[Quote] = Field(description="names of companies")
@@ -46,10 +53,10 @@ def main(path: Path) -> None:
     found = find_terms.map(parts)
 
     console = Console()
-    for kind in Terms.model_fields:
+    for kind, shape in SHAPES.items():
         console.rule(kind.title())
         for part, terms in zip(parts, found, strict=True):
-            for quote in getattr(terms, kind):
+            for quote in filter(shape.search, getattr(terms, kind)):
                 console.print(Text(f"{quote.start:>6} ", "dim") + in_its_sentence(quote, part, document))
 
 

@@ -109,7 +109,7 @@ def undefined_name(name: str | None) -> str:
     )
 
 
-def _compile(annotation: object, namespace: Mapping[str, object]) -> tuple[TypeAdapter[object], Schema]:
+def _compile(annotation: Any, namespace: Mapping[str, object]) -> tuple[TypeAdapter[object], Schema]:
     adapter: TypeAdapter[object] = TypeAdapter(annotation)
     if not adapter.pydantic_complete:
         adapter.rebuild(_types_namespace=namespace)

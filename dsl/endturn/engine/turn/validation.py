@@ -70,7 +70,7 @@ def validate_reply(reply: Reply, requester: Requester) -> Verdict:
             tool = output_tools.tools.get(call.name)
             reasons[call.id] = explain(error, "result" if tool and tool.gives_result else "")
 
-    failed = {call_id: part for call_id, part in returns.items() if part.outcome in ("failed", "retried")}
+    failed = {call_id: part for call_id, part in returns.items() if part.outcome != "success"}
     for call in calls:
         if objection := failed.get(call.id):  # from one of the agent's capabilities
             reasons.setdefault(call.id, objection.model_response_str(wrap_if_error=False))
