@@ -182,6 +182,7 @@ def test_replay_goes_straight_to_the_mode_that_the_server_took(tape, server):
 
 
 def test_a_recording_of_version_0_1_replays(tape):
+    tape.path.parent.mkdir(exist_ok=True)
     shutil.copy(Path(__file__).with_name("recording_0_1.json"), tape.path)
     with tape.replaying():
         assert released_scenario.run() == released_scenario.RESULTS

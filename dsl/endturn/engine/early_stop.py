@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pydantic_ai.exceptions import ModelRequestRejectedError
+from pydantic_ai.exceptions import ModelHTTPError, ModelRequestRejectedError
 
 from endturn.errors import InvalidResult, LimitExceeded, TaskFailed
 from endturn.models.errors import dooms_every_row, may_be_an_outage
@@ -59,6 +59,6 @@ class EarlyStop:
         """The class of a failure that a wrong model, setting or result type gives for every row."""
         if isinstance(failure, InvalidResult) and task.attempts and self._counts_invalid:
             return InvalidResult
-        if isinstance(failure.__cause__, ModelRequestRejectedError):
+        if isinstance(failure.__cause__, ModelRequestRejectedError | ModelHTTPError):
             return type(failure.__cause__)
         return None

@@ -25,6 +25,8 @@ def changes(settings: Settings, known: Settings) -> dict[str, Any]:
         )
     if settings.thread is not None:
         raise NotSerialisable("a thread's history is in this process. Pass what matters as an argument")
+    if settings.batch_api:
+        raise NotSerialisable("a batch service needs no workers. Leave out batch_api, or the workers")
     changed = {}
     for name, value, usual in zip(Settings._fields, settings, known, strict=True):
         if name not in _STAYING and value is not usual and value != usual:
