@@ -14,7 +14,11 @@ SOURCE = 'Ann said "no\\yes"\r\n at  7:30, café. 東京に行く 🙂'
 
 
 def record(required=None, **fields):
-    return {"type": "object", "properties": fields, "required": list(fields) if required is None else required}
+    return {
+        "type": "object",
+        "properties": fields,
+        "required": list(fields) if required is None else required,
+    }
 
 
 @pytest.fixture(scope="module")
@@ -54,12 +58,20 @@ TREE = {"$ref": "#/$defs/Tree"}
         (OPTIONAL, [None, "Ann"], ["Bob", 1]),
         ({"type": "array", "items": QUOTE}, [[], ["Ann", "at", "said"]], [["Ann", "Bob"]]),
         ({"type": "array", "items": QUOTE, "maxItems": 1}, [[], ["Ann"]], [["Ann", "at"]]),
-        ({"type": "array", "items": QUOTE, "minItems": 2, "maxItems": 2}, [["Ann", "at"]], [["Ann"], ["at"] * 3]),
+        (
+            {"type": "array", "items": QUOTE, "minItems": 2, "maxItems": 2},
+            [["Ann", "at"]],
+            [["Ann"], ["at"] * 3],
+        ),
         ({"type": "array", "prefixItems": [QUOTE, {"type": "integer"}]}, [["Ann", 3]], [["Bob", 3], ["Ann"]]),
         ({"type": "object", "additionalProperties": QUOTE}, [{}, {"a": "Ann", "b": "at"}], [{"a": "Bob"}]),
         (record(q=QUOTE, free={"type": "string"}), [{"q": "Ann", "free": "Bob"}], [{"q": "Ann"}]),
         (record([], a=QUOTE, b=QUOTE), [{}, {"b": "at"}, {"a": "at", "b": "at"}], [{"c": "at"}]),
-        (TREE, [{"q": "Ann", "more": [{"q": "at", "more": []}]}], [{"q": "at", "more": [{"q": "B", "more": []}]}]),
+        (
+            TREE,
+            [{"q": "Ann", "more": [{"q": "at", "more": []}]}],
+            [{"q": "at", "more": [{"q": "B", "more": []}]}],
+        ),
     ],
 )
 def test_quotes_are_held_to_the_source_inside_any_type(allows, schema, good, bad):
@@ -86,7 +98,9 @@ def test_a_blank_source_gives_nothing_where_the_type_allows():
 
 
 def test_a_quote_and_a_label_share_a_record():
-    response = ask(record(colour=COLOURS, thing=QUOTE), "The sky is blue.", "Extract the thing and its colour.")
+    response = ask(
+        record(colour=COLOURS, thing=QUOTE), "The sky is blue.", "Extract the thing and its colour."
+    )
     assert result_of(response)["colour"] == "blue"
     assert result_of(response)["thing"] in "The sky is blue."
     assert list(response.provider_details["probabilities"]) == ["result.colour"]

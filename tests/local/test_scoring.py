@@ -1,7 +1,6 @@
 import pytest
-from pydantic_ai.messages import ModelRequest, ToolReturnPart
 
-from tests.local.asking import COLOURS, ask, probabilities_of, result_of
+from tests.local.asking import COLOURS, ask, probabilities_of, refusal, result_of
 
 
 @pytest.mark.parametrize("colour", COLOURS["enum"])
@@ -41,9 +40,7 @@ def test_two_thousand_labels():
 
 def test_a_refused_label_is_not_given_again():
     first = ask(COLOURS, "red")
-    [call] = first.parts
-    refusal = ModelRequest([ToolReturnPart(call.tool_name, "No.", call.tool_call_id, outcome="failed")])
-    assert result_of(ask(COLOURS, "red", then=[first, refusal])) != result_of(first)
+    assert result_of(ask(COLOURS, "red", then=refusal(first))) != result_of(first)
 
 
 def test_a_list_of_labels_has_no_repeats_and_keeps_its_bounds():
@@ -51,6 +48,11 @@ def test_a_list_of_labels_has_no_repeats_and_keeps_its_bounds():
     assert sorted(everything) == ["blue", "green", "red"]
     one = {"type": "array", "items": COLOURS, "minItems": 1, "maxItems": 1}
     assert len(result_of(ask(one, "red, green and blue"))) == 1
+
+
+def test_with_a_temperature_labels_are_drawn():
+    drawn = {result_of(ask(COLOURS, "A thing.", temperature=5, seed=seed)) for seed in range(6)}
+    assert len(drawn) > 1
 
 
 def test_alternating_tasks_each_keep_their_cached_prefix():

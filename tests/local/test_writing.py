@@ -15,8 +15,10 @@ from pydantic_ai.models import override_allow_model_requests
 from pydantic_core import from_json
 
 from endturn.local import LocalModel
+from endturn.local.files import config
 from endturn.local.files.convert import ensure_converted
 from endturn.local.files.source import Source
+from endturn.local.inference import runtime
 from endturn.local.tokenizer import Chat, Turn
 from tests.local.asking import COLOURS, ENDLESS, SMALLEST, ask, parameters, prompt, result_of
 
@@ -88,7 +90,17 @@ def test_a_plain_agent_gets_text():
 
 def test_the_token_limit_cuts_the_reply_off():
     response = ask(ENDLESS, "Count.", max_tokens=10)
-    assert (response.finish_reason, response.usage.output_tokens) == ("length", 10)
+    assert response.finish_reason == "length"
+    assert response.usage.output_tokens == 10
+    assert response.provider_details is None
+
+
+def test_a_reply_cut_off_by_the_window_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(config, "LONGEST_CONTEXT", 100)
+    monkeypatch.setattr(runtime, "ensure_converted", lambda _: ensure_converted(Source.parse(SMALLEST)))
+    response = ask(ENDLESS, "Count.", source=str(tmp_path))
+    assert response.finish_reason == "length"
+    assert response.provider_details == {"finish_reason": "model_context_window_exceeded"}
 
 
 def test_sampling_follows_the_seed():

@@ -29,6 +29,7 @@ class End(NamedTuple):
     finish_reason: FinishReason
     usage: RequestUsage
     probabilities: Probabilities
+    filled_window: bool
 
 
 ReplyEvent = CallStart | Delta | End

@@ -29,7 +29,9 @@ class LocalStream(StreamedResponse):
             if isinstance(piece, End):
                 self.finish_reason = piece.finish_reason
                 self._usage = piece.usage
-                if piece.probabilities:
+                if piece.filled_window:
+                    self.provider_details = {"finish_reason": "model_context_window_exceeded"}
+                elif piece.probabilities:
                     self.provider_details = {"probabilities": piece.probabilities}
                 continue
             if isinstance(piece, CallStart):

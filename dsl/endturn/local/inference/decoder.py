@@ -32,7 +32,11 @@ _EMPTY_STRING = re.compile(rb'[ \[]*""')
 
 
 class OutOfTokens(Exception):
-    """The reply has reached `max_tokens`, or the end of the context window."""
+    """The reply has reached `max_tokens`."""
+
+
+class OutOfContext(OutOfTokens):
+    """The reply has reached the end of the context window."""
 
 
 class Context(NamedTuple):
@@ -203,5 +207,5 @@ class Decoder:
     def _next_logits(self, context: Context, written: Sequence[int]) -> Logits:
         tokens = [*context.tokens, *written]
         if len(tokens) > self.chat.context_window:
-            raise OutOfTokens
+            raise OutOfContext
         return self.runtime.network.next_logits(tokens, context.cache_key, self._checkpoint)

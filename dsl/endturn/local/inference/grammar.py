@@ -16,6 +16,7 @@ from endturn.local.inference.quote_grammar import quote_grammar
 from endturn.local.schemas import has_quotes
 from endturn.local.tokenizer import Chat
 
+_EMPTY_VALUE = re.compile(rb" (null\b|\[\])")
 _LOOKAROUND = re.compile(r"\(\?<?[=!]")
 # pydantic writes a Decimal as a number or as a string with a pattern that starts like this.
 _DECIMAL_PATTERN = "^(?!^[-+.]*$)"
@@ -41,10 +42,8 @@ class Grammars:
     @cached_property
     def empty_tokens(self) -> list[int]:
         """The tokens that, after a field's name, make its value `null` or `[]`."""
-        tokens = range(self.tokenizer.vocab_size)
-        return [
-            token for token in tokens if self.tokenizer.decode_bytes([token]).startswith((b" null", b" []"))
-        ]
+        texts = (self.tokenizer.decode_bytes([token]) for token in range(self.tokenizer.vocab_size))
+        return [token for token, text in enumerate(texts) if _EMPTY_VALUE.match(text)]
 
     def for_json(self, schema: Schema, sources: Sequence[str]) -> LLMatcher:
         """JSON that fits the schema, in which a quote is text of the sources."""

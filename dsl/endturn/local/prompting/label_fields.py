@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from endturn.label_turns import are_categories
@@ -20,11 +19,7 @@ def choose_fields(
     request: Request, questions: Sequence[Question], decoder: Decoder, *, is_whole_answer: bool
 ) -> list[Choice]:
     """A choice for each question. `is_whole_answer` says that the record has no other fields."""
-    named = [
-        question for question in questions if are_categories(question.labels) and len(question.labels) > 1
-    ]
-    is_long = len(request.prompt.subject) > _LONGEST_TEXT_READ_AGAIN
-    own = named[: 1 if is_long and len(questions) == 1 else _MOST_OWN_PROMPTS * (not is_long)]
+    own = _with_own_prompts(request, questions)
     refused = request.refused_calls(questions[0].slot.tool) if questions else []
     choosers = [
         Chooser(request, question, decoder, shares_prompt=question not in own) for question in questions
@@ -45,10 +40,19 @@ def refused_labels(question: Question, calls: Sequence[Call]) -> set[int]:
     return {index for call in calls for index in question.indices_of(question.slot.value_in(call))}
 
 
+def _with_own_prompts(request: Request, questions: Sequence[Question]) -> list[Question]:
+    if len(questions) > 1 and len(request.prompt.subject) > _LONGEST_TEXT_READ_AGAIN:
+        return []
+    named = [
+        question for question in questions if are_categories(question.labels) and len(question.labels) > 1
+    ]
+    return named[:_MOST_OWN_PROMPTS]
+
+
 def _blamed(question: Question, refused: Sequence[Call]) -> set[int]:
-    """The labels of refused calls whose reason starts a line with this field, as validation errors do."""
-    field = re.compile(rf"(^|[.\s]){re.escape(question.slot.path[-1])}:", re.MULTILINE)
-    return refused_labels(question, [call for call in refused if field.search(call.result)])
+    """The labels of refused calls whose reason names this field, as a validation error does."""
+    path = ".".join(question.slot.path)
+    return refused_labels(question, [call for call in refused if f"{path}:" in call.result])
 
 
 def _repeats(call: Call, questions: Sequence[Question], choices: Sequence[Choice]) -> bool:

@@ -24,6 +24,18 @@ _TOKENS_FOR_EXAMPLES = 2500
 _TOKENS_FOR_SECOND_EXAMPLES = 800
 _TOKENS_AROUND_EXAMPLE = 20
 _MOST_NAMED_IN_A_SENTENCE = 12
+# A field's name and description are seldom a question. These show how to read them as one.
+_YES_OR_NO_TURNS = (
+    ("The museum is cheaper on Mondays.", "Has price: Whether it says what something costs", "no"),
+    ("I adore this little cafe!", "Is positive", "yes"),
+    ("The train was a bit late, but no harm done.", "Is furious", "no"),
+    ("Turn left at the church, then go straight on.", "Directions: Whether it tells the way", "yes"),
+    (
+        "We looked at flats in Rome, but will stay where we are.",
+        "Moving house: Is the writer about to move?",
+        "no",
+    ),
+)
 
 
 class LabelPrompt(NamedTuple):
@@ -39,11 +51,10 @@ def own_prompt(request: Request, question: Question, chat: Chat) -> LabelPrompt:
     size = sum(len(tokens_of(chat, meaning)) + 2 for meaning in question.meanings)
     options = _listed(question.meanings) * (size <= _TOKENS_FOR_LIST)
     fixed = [system_turn(request, question.field, options, _rule(question))]
-    history = _history(request, question)
     if not are_categories(question.labels):
         # With no examples to imitate, the model needs the question next to its answer.
-        if asked := question.field or request.instructions:
-            history = ending_with(history, f"{asked} {_choices(question)}")
+        asked = question.field or request.instructions
+        history = _history(request, question, asked and f"{asked} {_choices(question)}")
         return LabelPrompt(fixed, history, _lead(question))
 
     example_size = 2 * size + _TOKENS_AROUND_EXAMPLE * len(question.labels)
@@ -53,19 +64,24 @@ def own_prompt(request: Request, question: Question, chat: Chat) -> LabelPrompt:
         fixed += _as_turns(turns_for_many(question.labels, question.array), question)
     elif example_size <= _TOKENS_FOR_EXAMPLES:
         fixed += _as_turns(turns_for_one(question.labels), question)
-    return LabelPrompt(fixed, history, _lead(question))
+    return LabelPrompt(fixed, _history(request, question), _lead(question))
 
 
 def shared_prompt(request: Request, question: Question) -> LabelPrompt:
     """A prompt that asks for the field after the text, so that all fields share one reading of the text."""
-    has_descriptions = question.meanings != question.words
-    if are_categories(question.labels) or has_descriptions:
-        asked = f"{question.field}\n{_listed(question.meanings)}\n{_rule(question)}"
+    fixed = [system_turn(request, "Say whether each statement is true of its text.")]
+    for text, field, answer in _YES_OR_NO_TURNS:
+        fixed += [
+            Turn("user", f"{HEADING}{text}\n\n{field}\nYes or no?"),
+            Turn("assistant", f"Answer: {answer}"),
+        ]
+    if question.is_yes_or_no:
+        asked = "Yes or no?"
+    elif are_categories(question.labels) or question.meanings != question.words:
+        asked = f"{_listed(question.meanings)}\n{_rule(question)}"
     else:
-        asked = f"{question.field} {_choices(question)}"
-    return LabelPrompt(
-        [system_turn(request)], ending_with(_history(request, question), asked), _lead(question)
-    )
+        asked = _choices(question)
+    return LabelPrompt(fixed, _history(request, question, f"{question.field}\n{asked}"), _lead(question))
 
 
 def shortlist_prompt(request: Request, question: Question, shortlist: Sequence[int]) -> LabelPrompt:
@@ -96,8 +112,10 @@ def tokens_of(chat: Chat, words: str) -> tuple[int, ...]:
     return tuple(chat.encode(f" {words}"))
 
 
-def _history(request: Request, question: Question) -> list[Turn]:
-    return answering_turns(request, question.slot, HEADING, lambda answer: _shown(answer, question))
+def _history(request: Request, question: Question, asked: str = "") -> list[Turn]:
+    """The conversation, with `asked` after each of the user's turns."""
+    turns = answering_turns(request, question.slot, HEADING, lambda answer: _shown(answer, question))
+    return [Turn(role, f"{text}\n\n{asked}".strip() if role == "user" else text) for role, text in turns]
 
 
 def _names_as_texts(question: Question) -> list[tuple[str, JsonValue]]:

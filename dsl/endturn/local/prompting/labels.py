@@ -23,9 +23,9 @@ from endturn.native import fork_lock
 
 # What a cosine is worth in log-probability, times the log of the number of labels: the more there are,
 # the less the model can tell them apart.
-_ENCODER_WEIGHT = 7
-# Scores for topics are multiplied by this, or the confidence would be too high.
-_TOPIC_SHARPNESS = 0.65
+_ENCODER_WEIGHT = 6
+# Scores are multiplied by these, so that confidence is about as high as accuracy.
+_TOPIC_SHARPNESS, _OTHER_SHARPNESS = 0.65, 1.25
 
 # The model's scores for texts that say nothing are partly a bias, and partly a fair guess.
 _NEUTRAL_TEXTS = ("N/A", "", "...")
@@ -33,10 +33,13 @@ _SHARE_THAT_IS_BIAS = 0.5
 # Below this topicality, the bias is not worth reading the neutral texts for.
 _HARDLY_TOPICS = 0.1
 
+# The default model's bias in a field of yes or no. Neutral texts cannot show it: "no" is right for them.
+_LEAN_TO_YES = 0.8
+
 # Of more topics than this, the model sees only those that the encoder ranks first.
 _MOST_TOPICS_SHOWN = 30
 _SHORTLIST = 4
-_SHORTLIST_ENCODER_WEIGHT = 24
+_SHORTLIST_ENCODER_WEIGHT = 19
 _SHORTLIST_MODEL_WEIGHT = 0.5
 
 
@@ -141,11 +144,14 @@ class Chooser:
         return Choice([labels[index].value for index in chosen], self._by_name(probabilities))
 
     def _bias(self) -> Scores:
-        """How much the model favours each topic whatever the text. It is estimated once for a prompt."""
+        """How much the model favours each label whatever the text. It is estimated once for a prompt."""
         question, request = self._question, self._request
         bias = np.zeros(len(question.labels))
-        # Examples change the bias, and may differ from row to row.
-        if self._topicality < _HARDLY_TOPICS or request.examples(question.slot):
+        if self._shares_prompt and question.is_yes_or_no:
+            return _LEAN_TO_YES * np.array([label.value is True for label in question.labels], np.float64)
+        if self._topicality < _HARDLY_TOPICS or len(question.labels) > _MOST_TOPICS_SHOWN:
+            return bias
+        if request.examples(question.slot):  # they change the bias, and may differ from row to row
             return bias
         options = self._options(range(len(question.labels)))
         prompts = [
@@ -158,13 +164,10 @@ class Chooser:
             summed: Scores = np.logaddexp.reduce(scores)
             return summed
 
-        if len(options) <= _MOST_TOPICS_SHOWN:
-            key = (*prompts[0].fixed, *prompts[0].varying)
-            neutral = self._decoder.runtime.label_bias(key, estimate)
-            # A text that says nothing does belong under "other": that is no bias.
-            is_topic = np.array([not is_catch_all(words) for words in question.words])
-            if is_topic.any():
-                bias[is_topic] = neutral[is_topic] - neutral[is_topic].mean()
+        neutral = self._decoder.runtime.label_bias((*prompts[0].fixed, *prompts[0].varying), estimate)
+        # A text that says nothing does belong under "other": that is no bias.
+        if (is_topic := np.array([not is_catch_all(words) for words in question.words])).any():
+            bias[is_topic] = neutral[is_topic] - neutral[is_topic].mean()
         return _SHARE_THAT_IS_BIAS * self._topicality * bias
 
     @property
@@ -173,7 +176,7 @@ class Chooser:
 
     @property
     def _sharpness(self) -> float:
-        return 1 - (1 - _TOPIC_SHARPNESS) * self._topicality
+        return self._topicality * _TOPIC_SHARPNESS + (1 - self._topicality) * _OTHER_SHARPNESS
 
     def _prompt_for(self, request: Request) -> LabelPrompt:
         if self._shares_prompt:

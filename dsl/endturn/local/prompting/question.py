@@ -45,6 +45,10 @@ class Question:
             for label, words in zip(self.labels, self.words, strict=True)
         )
 
+    @property
+    def is_yes_or_no(self) -> bool:
+        return sorted(as_json(label.value) for label in self.labels) == ["false", "true"]
+
     def indices_of(self, answer: JsonValue) -> list[int]:
         """The positions of the labels in an answer."""
         values = answer if self.array and isinstance(answer, list) else [answer]

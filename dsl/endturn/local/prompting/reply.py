@@ -11,7 +11,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from endturn.json_schemas import Schema, as_json, as_text, subschema
 from endturn.local.events import CallStart, Delta, End, Probabilities, ReplyEvent
-from endturn.local.inference.decoder import Decoder, OutOfTokens
+from endturn.local.inference.decoder import Decoder, OutOfContext, OutOfTokens
 from endturn.local.prompting.dialogue import writing_turns
 from endturn.local.prompting.extraction import extraction_turns, may_be_empty
 from endturn.local.prompting.label_fields import choose_fields, refused_labels
@@ -30,6 +30,7 @@ def reply(request: Request, decoder: Decoder) -> Iterator[ReplyEvent]:
     """The pieces of the reply, as they are written."""
     writer = _Writer(request, decoder)
     finish_reason: FinishReason = "tool_call"
+    filled_window = False
     try:
         tool, arguments = _route(request, decoder)
         if tool is _PROSE:
@@ -39,9 +40,10 @@ def reply(request: Request, decoder: Decoder) -> Iterator[ReplyEvent]:
             yield CallStart(tool.name)
             content = arguments or writer.arguments(tool)
         yield from map(Delta, content)
-    except OutOfTokens:
+    except OutOfTokens as error:
         finish_reason = "length"
-    yield End(finish_reason, decoder.usage, writer.probabilities)
+        filled_window = isinstance(error, OutOfContext)
+    yield End(finish_reason, decoder.usage, writer.probabilities, filled_window)
 
 
 def _route(request: Request, decoder: Decoder) -> tuple[ToolDefinition, Iterator[str] | None]:
