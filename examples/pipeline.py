@@ -8,11 +8,13 @@ from endturn import task, to_mermaid
 @task
 def mood(review: str) -> Literal["positive", "negative"]:
     """Say whether this review is positive or negative."""
+    ...
 
 
 @task
 def topic(review: str) -> Literal["food", "service", "price"]:
     """Say what this restaurant review is mostly about."""
+    ...
 
 
 @task
@@ -23,6 +25,7 @@ def finding(mood: str, topic: str) -> str:
 @task
 def report(findings: list[str]) -> str:
     """Tell the restaurant's owner, in one sentence, what guests like and dislike."""
+    ...
 
 
 reviews = [

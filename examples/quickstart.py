@@ -17,11 +17,13 @@ class Order(BaseModel):
 @task
 def route(ticket: str) -> Literal["billing", "delivery", "technical problem"]:
     """Say what this support ticket is about."""
+    ...
 
 
 @task
 def read_order(email: str) -> Order:
     """Extract the order from this email."""
+    ...
 
 
 for ticket in [

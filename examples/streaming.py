@@ -16,6 +16,7 @@ class Ingredient(BaseModel):
 @task
 def ingredients(recipe: str) -> Iterator[Ingredient]:
     """List the ingredients of this recipe."""
+    ...
 
 
 started = time.monotonic()

@@ -14,6 +14,7 @@ support = Team([desk, billing], delegates={desk: [billing]})
 @task(agent=support, handlers=[ConsoleHandler()])
 def answer(question: str) -> str:
     """Answer the customer in one sentence."""
+    ...
 
 
 reply = answer("How long does a refund take?")

@@ -14,6 +14,7 @@ def units_in_stock(product: str) -> int:
 @task(tools=[units_in_stock])
 def available(question: str) -> int:
     """Look up the stock, then answer with the number of units."""
+    ...
 
 
 print(available("How many of the kettle do we have?"))

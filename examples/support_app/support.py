@@ -22,16 +22,19 @@ class Case:
 @task
 def route(ticket: str) -> Team:
     """Say which team should take this support ticket."""
+    ...
 
 
 @task
 def order_number(ticket: str) -> int | None:
     """Give the order number that this support ticket mentions."""
+    ...
 
 
 @task
 def subject_line(ticket: str, most_words: int = 8) -> str:
     """Write a short subject line for this support ticket."""
+    ...
 
 
 def open_case(ticket: str) -> Case:

@@ -1,10 +1,13 @@
 import asyncio
 import io
 import json
+import runpy
 import threading
 from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
 
 import pytest
+from fastapi.testclient import TestClient
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 from rich.console import Console
@@ -185,3 +188,14 @@ def test_model_text_is_no_markup_or_escape_code():
     screen = drawn(work)
     assert "└── ✓ [bold]Parent  'ok'\n    └── ✗ Child.  [red]x[/red]" in screen
     assert "\x1b" not in screen
+
+
+def test_the_example_page_gets_a_record_as_it_fills(server):
+    record = {"team": "billing", "summary": "Charged twice for one order.", "reply": "We will refund you."}
+    server.reset(default={"value": {"result": record}})
+    app = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "streaming_page.py"))["app"]
+    with TestClient(app) as client:
+        lines = client.get("/triage", params={"ticket": "x"}).text.split("\n\n")[:-1]
+    *partial, last = (json.loads(line.removeprefix("data: ")) for line in lines)
+    assert last == {"state": "done", "record": record}
+    assert any(each["record"] and "reply" not in each["record"] for each in partial)

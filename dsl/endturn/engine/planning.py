@@ -17,6 +17,7 @@ from endturn.errors import LimitExceeded, TaskFailed
 from endturn.limits import MAX_PLANNED_TASKS
 from endturn.options import Handler, Settings
 from endturn.tasks.end_turn import is_end_turn
+from endturn.tasks.inputs import result_as_declared
 from endturn.tasks.prompt import outcome_of, render
 from endturn.tasks.task import Task
 from endturn.values.serialise import Serialiser
@@ -97,4 +98,4 @@ async def plan_and_run(parent: Task[Any], actor: Actor, goal: str, handlers: tup
             f"No plan could be made ({type(failure).__name__}). Do the task without one."
         ) from None
     subtasks = await run_tasks_async(tasks_of(planning, settings, parent))
-    return Serialiser().as_json("subtasks", [outcome_of(each) for each in subtasks])
+    return Serialiser().as_json("subtasks", [outcome_of(each, result_as_declared) for each in subtasks])

@@ -84,11 +84,11 @@ async def preview(task: Task[object]) -> Preview:
     work.transcript.turn = [opening_message(work, config)]
     await Trimmer(work).fit(config)
     tools = [tool.tool_def for tool in as_tools(config.tools, output.names)]
-    *earlier, last = (await build_request(work, config, tools)).messages
+    request = await build_request(work, config, tools)
+    *earlier, last = request.messages
+    instructions = "\n\n".join(part.content for part in request.parameters.instruction_parts or ())
     prompt = next(_text_of(part) for part in last.parts if isinstance(part, UserPromptPart))
-    return Preview(
-        work.transcript.instructions, prompt, work.prompt.attachments, [*tools, *output.definitions], earlier
-    )
+    return Preview(instructions, prompt, work.prompt.attachments, [*tools, *output.definitions], earlier)
 
 
 async def _model_or_stand_in(choice: ModelChoice) -> tuple[Model, AnswerProfile]:

@@ -7,11 +7,12 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 
 from opentelemetry import trace
-from pydantic_core import to_json
 
+from endturn.errors import EndTurnError
 from endturn.models.tracing import is_tracing, records_content
-from endturn.tasks.inputs import result_as_data
+from endturn.tasks.inputs import result_as_declared
 from endturn.tasks.task import Task
+from endturn.values.serialise import Serialiser
 
 _UNTRACED = nullcontext(lambda: None)
 
@@ -60,6 +61,6 @@ def _attempts(task: Task[object]) -> int:
 
 def _result_as_json(task: Task[object]) -> str:
     try:
-        return to_json(result_as_data(task), serialize_unknown=True, bytes_mode="base64").decode()
-    except ValueError:  # a trace must not fail the task
+        return Serialiser().as_json("result", result_as_declared(task))
+    except EndTurnError:  # a trace must not fail the task
         return "(not serialisable)"

@@ -13,6 +13,7 @@ from endturn.engine.turn.requester import Requester
 from endturn.engine.turn.validation import Ending, Verdict, rejection
 from endturn.results.result_type import explain
 from endturn.tasks.end_turn import EndTurn, MarkTaskSuccessful
+from endturn.tasks.inputs import result_as_declared
 from endturn.tasks.outcome import Outcome
 from endturn.tasks.prompt import outcome_of
 from endturn.tasks.task import Task
@@ -97,7 +98,7 @@ class TurnContext:
 
 def _how_it_ended(task: Task[object]) -> str:
     """A tool's reply for the history, where the call alone does not show what became of the task."""
-    described = outcome_of(task)
+    described = outcome_of(task, result_as_declared)
     if "error" in described:
         return f"The task failed: {described['error']}"
     if "result" in described and task.spec.settings.thread:
