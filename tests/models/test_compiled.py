@@ -293,6 +293,11 @@ async def test_a_change_of_settings_or_examples_is_sent(server, compiled):
 
 
 @in_loop
+async def test_empty_settings_are_compiled_too(compiled):
+    assert (await send(await compiled(settings={}))).tool_calls
+
+
+@in_loop
 async def test_a_redirect_is_followed(server, compiled):
     request = await compiled()
     server.reset(script=[{"action": "307", "headers": [f"Location: {server.base_url}/b/chat/completions"]}])

@@ -101,7 +101,7 @@ class CompiledSender:
             id(request.parameters),
             tuple(map(id, turn.earlier)),
             turn.rounds,
-            settings and repr(settings),
+            repr(settings),
             request.prefix_is_reused,
             request.slots is None,
         )
