@@ -182,6 +182,17 @@ def test_fields_and_entries_are_sent_as_declared(value, annotation):
     assert sent(value, annotation) == {"user": SHOWN}
 
 
+def test_self_and_typed_extras_are_declarations_too():
+    class Employee(BaseModel, extra="allow"):
+        __pydantic_extra__: dict[str, User]
+        reports: list[typing.Self] | None = None
+
+    class Paid(Employee):
+        salary: int = 1
+
+    assert sent(Employee(reports=[Paid()], guest=ANN)) == {"reports": [{"reports": None}], "guest": SHOWN}
+
+
 def test_keys_are_sent_as_declared():
     assert sent({ANN: 1}, dict[User, int]) == {'{"name":"Ann"}': 1}
     assert sent({Priority.HIGH: 3}) == {"HIGH (1)": 3}

@@ -174,6 +174,7 @@ class Encoder:
             field, declared = layout.fields.get(name, (None, declare(object)))
             if field is None:
                 key = layout.declared.computed.get(name, name)
+                declared = declare(layout.declared.extra_annotation)
             else:
                 key = field.dump_key if self._is_tool_result else field.schema_key
             if name in written:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import collections.abc
+import operator
 import typing
 from collections.abc import Mapping
-from types import SimpleNamespace
+from types import SimpleNamespace, UnionType
 from typing import get_args, get_origin
 
 import typing_extensions
@@ -43,6 +44,18 @@ def resolve(annotation: object, module: dict[str, object], names: Mapping[str, o
             known[error.name] = _USUAL_NAMES.get(error.name) or Undefined(error.name, (), {})
         except (AttributeError, TypeError, SyntaxError):
             return object
+
+
+def with_self(annotation: typing.Any, cls: type) -> object:
+    """The annotation of a field, with `Self` replaced by the class that has the field."""
+    if annotation is typing.Self:
+        return cls
+    arguments = get_args(annotation)
+    replaced = tuple(with_self(each, cls) for each in arguments)
+    if all(map(operator.is_, arguments, replaced)):
+        return annotation
+    origin = get_origin(annotation)
+    return (typing.Union if origin is UnionType else origin)[replaced]
 
 
 def annotations_of(owner: object) -> dict[str, object]:

@@ -27,7 +27,7 @@ from typing_extensions import (
 )
 
 from endturn.results.annotations import substitute, walk
-from endturn.values.hints import annotations_of, resolve, type_arguments, type_parameters
+from endturn.values.hints import annotations_of, resolve, type_arguments, type_parameters, with_self
 
 if TYPE_CHECKING:
     from pydantic import ConfigDict, TypeAdapter
@@ -125,7 +125,7 @@ class Record:
             schema_key, dump_key = self._keys(name, info)
             self.names = {schema_key: name, dump_key: name, **self.names, name: name}
             if not (info.exclude or info.init_var):
-                annotation = substitute(info.rebuild_annotation(), arguments)
+                annotation = with_self(substitute(info.rebuild_annotation(), arguments), self.cls)
                 self.fields[name] = Field(name, schema_key, dump_key, annotation, info.exclude_if)
 
     def _keys(self, name: str, info: FieldInfo) -> tuple[str, str]:
@@ -146,6 +146,18 @@ class Record:
         if isinstance(reading, AliasPath) or not self.config.get("validate_by_alias", True):
             reading = None
         return reading or name, writing or name
+
+    @cached_property
+    def extra_annotation(self) -> object:
+        """The type of the fields that it does not name, where it keeps those."""
+        if self.is_typed_dict:
+            given = getattr(self.cls, "__extra_items__", NoExtraItems)
+            return object if given is NoExtraItems else _resolved(given, self.cls)
+        for base in self.cls.__mro__:
+            hint = annotations_of(base).get("__pydantic_extra__")
+            if hint and not base.__module__.startswith("pydantic."):
+                return (get_args(_resolved(hint, base)) or [object])[-1]
+        return object
 
     @cached_property
     def adapter(self) -> TypeAdapter[tuple[object]]:
