@@ -1,0 +1,1 @@
+"""A `Report` for people to read: as text, and in a notebook as HTML with pictures."""

@@ -1,0 +1,208 @@
+"""Reading what a user gives as examples or rows, and refusing a bad one by its position and value."""
+
+from __future__ import annotations
+
+import random
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from inspect import BoundArguments, Parameter
+from numbers import Number
+from typing import TYPE_CHECKING, NamedTuple
+
+from pydantic import ConfigDict, JsonValue, PydanticUserError, TypeAdapter
+
+from endturn.errors import LimitExceeded, TaskDefinitionError
+from endturn.learning.rows import Row, read_row
+from endturn.results.context import CallContext
+from endturn.results.result_type import ResultType, explain
+from endturn.tables.reading import Table, is_frame
+from endturn.tasks.task import Task
+from endturn.text import one_line
+
+if TYPE_CHECKING:
+    from endturn.functions.function import TaskFunction
+
+
+class Labelled(NamedTuple):
+    """An example: a call that has not run, and its right result."""
+
+    task: Task[object]
+    row: Row
+    expected: object
+    answer: JsonValue
+    """`expected` as a model would send it."""
+
+
+class _Cells(NamedTuple):
+    """A row of a data frame, by parameter."""
+
+    arguments: Mapping[str, object]
+
+
+def call_with(function: TaskFunction, arguments: Mapping[str, object]) -> Task[object]:
+    """A task for these arguments, which is no subtask of any `with` block's task."""
+    call = BoundArguments(function.__signature__, dict(arguments))
+    call.apply_defaults()
+    task: Task[object] = function.task(*call.args, **call.kwargs)
+    task.parent = None
+    return task
+
+
+class Reader:
+    """Reads the examples or rows of one call of a method, such as `learn`."""
+
+    def __init__(self, function: TaskFunction, method: str) -> None:
+        self._function = function
+        self._method = method
+        self._result = function.definition.result_type
+        self._checkers = _checkers(function)
+
+    def error(self, reason: str) -> TaskDefinitionError:
+        return TaskDefinitionError(f"{self._function.definition.inner.__qualname__}.{self._method}: {reason}")
+
+    def examples(
+        self,
+        examples: object,
+        column: str | None,
+        *,
+        allow_skip: bool = False,
+        allow_attachments: bool = True,
+    ) -> list[Labelled]:
+        """At least one example. With `allow_skip`, `None` is expected where the task may be skipped."""
+        allow_skip = allow_skip and self._function.definition.own.get("allow_skip", False)
+        read = []
+        for position, pair in enumerate(self._pairs(examples, column)):
+            with self._blaming("example", position, pair):
+                if not isinstance(pair, tuple | list) or len(pair) != 2:
+                    raise ValueError("it is not a (row, result) pair")
+                task = self._task(pair[0])
+                row = read_row(task) if allow_attachments else _text_row(task)
+                if pair[1] is None and allow_skip:
+                    read.append(Labelled(task, row, None, None))
+                else:
+                    expected = _as_result(pair[1], self._result, task.spec.arguments)
+                    read.append(Labelled(task, row, expected, self._result.to_raw(expected)))
+        if not read:
+            raise self.error("there are no examples. Give (row, result) pairs.")
+        return read
+
+    def sample(self, rows: object, most: int) -> list[tuple[Task[object], Row]]:
+        """At least one of the rows and at most `most`, in a random order that is the same in every run."""
+        given = self._frame_rows(Table(rows)) if is_frame(rows) else self._listed(rows, "rows")
+        if not given:
+            raise self.error("there are no rows.")
+        read = []
+        for position in random.Random(0).sample(range(len(given)), min(most, len(given))):
+            with self._blaming("row", position, given[position]):
+                task = self._task(given[position])
+                read.append((task, _text_row(task)))
+        return read
+
+    def _pairs(self, examples: object, column: str | None) -> Sequence[object]:
+        if not is_frame(examples):
+            if column is not None:
+                raise self.error("expected= names a column, but the examples are no data frame.")
+            return self._listed(examples, "(row, result) pairs")
+        if column is None:
+            raise self.error('name the column that has the right results: expected="column".')
+        table = Table(examples)
+        results = table.cells(column)
+        return list(zip(self._frame_rows(table, column), results, strict=True))
+
+    def _frame_rows(self, table: Table, *without: str) -> Sequence[object]:
+        return [_Cells(cells) for cells in table.arguments(self._function.__signature__, without=without)]
+
+    def _listed(self, given: object, what: str) -> Sequence[object]:
+        if isinstance(given, Mapping):
+            raise self.error(f"it takes a list of {what}, not a dict. Pass its .items() or .values().")
+        if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+            raise self.error(f"it takes a list of {what} or a data frame, not a {type(given).__name__}.")
+        return list(given)
+
+    @contextmanager
+    def _blaming(self, what: str, position: int, given: object) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, TypeError, TaskDefinitionError, LimitExceeded) as error:
+            raise self.error(f"{what} {position}, {_shown(given)}: {str(error).rstrip('.')}.") from None
+
+    def _task(self, row: object) -> Task[object]:
+        """A new task, even for a row that is one: it must have this function's options and examples."""
+        if isinstance(row, _Cells):
+            task = call_with(self._function, row.arguments)
+        elif not isinstance(row, Task):
+            task = self._function.task(row)
+            task.parent = None
+        elif row.spec.call and row.spec.call.definition is self._function.definition:
+            task = call_with(self._function, row.spec.inputs.values)
+        else:
+            raise ValueError("its task was made by another function")
+
+        if not all(link.task.is_successful() for link in task.spec.inputs.links):
+            raise ValueError("one of its arguments is a task that has no result yet")
+        for name, value in task.spec.arguments.items():
+            self._check_argument(name, value)
+        return task
+
+    def _check_argument(self, name: str, value: object) -> None:
+        checker = self._checkers.get(name)
+        if checker is None or value is self._function.__signature__.parameters[name].default:
+            return
+        try:
+            checker.validate_python((value,))
+        except ValueError as error:
+            reason = explain(error, name).replace(f"{name}.0", name)
+            raise ValueError(f"{_shown(value)} does not fit the parameter {reason}") from None
+
+
+def _text_row(task: Task[object]) -> Row:
+    row = read_row(task)
+    if row.attachments:
+        raise ValueError("it has an attachment, and a classifier reads only text")
+    return row
+
+
+def _checkers(function: TaskFunction) -> dict[str, TypeAdapter[tuple[object]]]:
+    """A validator for each ordinary parameter whose annotation pydantic understands."""
+    checkers = {}
+    config = ConfigDict(arbitrary_types_allowed=True)
+    for name, parameter in function.__signature__.parameters.items():
+        if parameter.kind in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD):
+            continue
+        # Only through a tuple does the config reach a dataclass.
+        annotation = tuple[function.definition.annotations[name]]  # type: ignore[name-defined]
+        with suppress(PydanticUserError, TypeError, NameError):
+            checker = TypeAdapter(annotation, config=config)
+            checker.rebuild()
+            checkers[name] = checker
+    return checkers
+
+
+def _as_result(given: object, result: ResultType, arguments: Mapping[str, object]) -> object:
+    """A value of the result type, from one or from its JSON form, as a file or a frame would have it."""
+    with suppress(ValueError):
+        return result.check(given, CallContext(arguments))
+    try:
+        if result.labels and not result.labels.indices_would_mislead() and _has_index(given):
+            raise ValueError("give a label, not its index")
+        return result.coerce(given, CallContext(arguments))
+    except ValueError as error:
+        reason = explain(error)
+        if result.labels and "index" in reason and not _has_index(given):
+            reason = "it is none of the labels"
+        raise ValueError(f"{_shown(given)} is no valid {one_line(str(result), 300)}: {reason}") from None
+
+
+def _has_index(given: object) -> bool:
+    if isinstance(given, list):
+        return any(map(_has_index, given))
+    return isinstance(given, Number) or (isinstance(given, str) and given.replace(".", "").isdecimal())
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, _Cells):
+        return _shown(value.arguments)
+    if type(value) is tuple and len(value) == 2:
+        return f"({_shown(value[0])}, {_shown(value[1])})"
+    return one_line(repr(value) if isinstance(value, str | Task) else reprlib.repr(value), 80)
