@@ -8,7 +8,7 @@ from tests.fakes import python
 EXPORTS = """
 Actor Agent Attempt Budget ConsoleHandler DelegateToActor DependencyFailed EndTurn EndTurnContext EndTurnError
 InvalidResult Labels LimitExceeded MapError MarkTaskFailed MarkTaskSkipped MarkTaskSuccessful Memory
-ApprovalNeeded OutputTruncated PlanSubtasks PostMessage Quote RateLimit Scored
+ApprovalNeeded OutputTruncated PlanSubtasks PostMessage Quote RateLimit Report Scored
 SetupError Swarm Task TaskDefinitionError TaskFailed TaskNotComplete
 TaskState Team Thread Usage as_classifier ask budget cast cast_async classify classify_async
 create_delegate_to_actor create_mark_task_failed create_mark_task_skipped create_mark_task_successful

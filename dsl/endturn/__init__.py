@@ -27,6 +27,7 @@ from endturn.errors import (
 from endturn.events import ConsoleHandler
 from endturn.functions import function, one_liners
 from endturn.functions.one_liners import run_tasks, run_tasks_async
+from endturn.learning.report import Report
 from endturn.pacing import RateLimit
 from endturn.results.classifier import as_classifier, is_classifier
 from endturn.results.labels import Labels
@@ -103,6 +104,7 @@ __all__ = [
     "PostMessage",
     "Quote",
     "RateLimit",
+    "Report",
     "Scored",
     "SetupError",
     "Swarm",
