@@ -4,8 +4,10 @@ A module has `client(suite, target)`, which returns a function from a row's text
 """
 
 from collections.abc import Callable, Mapping
+from http import HTTPStatus
 from pathlib import Path
 from typing import Literal, NamedTuple
+from urllib.error import HTTPError
 from urllib.request import urlopen
 
 import pydantic
@@ -29,8 +31,12 @@ class Target(NamedTuple):
     url: str | None = None
 
     def require_alive(self) -> None:
-        if self.url:
-            urlopen(f"{self.url}/models", timeout=60).close()
+        try:
+            if self.url:
+                urlopen(f"{self.url}/models", timeout=60).close()
+        except HTTPError as error:
+            if error.code != HTTPStatus.NOT_FOUND:  # not every server lists its models
+                raise
 
 
 def result_type(suite: Suite, text_type: type[str] = str) -> object:
