@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from numbers import Real
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
@@ -45,7 +46,7 @@ class StartQueue:
                 await asyncio.sleep(min(delay, _LONGEST_SLEEP))  # a reply may shorten the delay
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class RateLimit:
     """The most requests and tokens a minute, for all calls that are given this object.
 
@@ -54,6 +55,7 @@ class RateLimit:
 
     requests_per_minute: float | None = None
     tokens_per_minute: float | None = None
+    schedule: Schedule = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         limits = {
@@ -65,7 +67,7 @@ class RateLimit:
         for name, limit in limits.items():
             if limit is not None and not _is_positive(limit):
                 raise TaskDefinitionError(f"RateLimit({name}=) takes a number above 0, not {limit!r}.")
-        self.schedule = Schedule(self.requests_per_minute, self.tokens_per_minute)
+        object.__setattr__(self, "schedule", Schedule(self.requests_per_minute, self.tokens_per_minute))
 
     def __reduce__(self) -> tuple[object, ...]:
         raise TypeError("A RateLimit paces one process, so it cannot be sent to another. Make one in each.")
@@ -75,8 +77,6 @@ class RateLimit:
 
 
 def _is_positive(limit: object) -> bool:
-    from numbers import Real
-
     return isinstance(limit, Real) and not isinstance(limit, bool) and float(limit) > 0
 
 

@@ -52,7 +52,7 @@ def google_reply(result, cut, number):
     content = {"role": "model", "parts": [{"functionCall": {"name": NAME, "args": {"result": result}}}]}
     return {
         "candidates": [{"content": content, "finishReason": "MAX_TOKENS" if cut else "STOP"}],
-        "modelVersion": "gemini-3.5-flash",
+        "modelVersion": "gemini-3.8-flash",
         "usageMetadata": {"promptTokenCount": 10, "candidatesTokenCount": 5, "totalTokenCount": 15},
     }
 
@@ -60,7 +60,7 @@ def google_reply(result, cut, number):
 PROVIDERS = {
     "openai": (OpenAIResponsesModel, "gpt-4o", OpenAIProvider, openai_reply),
     "anthropic": (AnthropicModel, "claude-sonnet-4-6", AnthropicProvider, anthropic_reply),
-    "google": (GoogleModel, "gemini-3.5-flash", GoogleProvider, google_reply),
+    "google": (GoogleModel, "gemini-3.8-flash", GoogleProvider, google_reply),
 }
 each_provider = pytest.mark.parametrize("provider", PROVIDERS)
 each_agentlet = pytest.mark.parametrize("tools", [[], [lambda: 1]], ids=["direct", "agent"])
@@ -96,12 +96,15 @@ class Tree(BaseModel):
 @each_provider
 @each_agentlet
 def test_a_label_is_picked_after_a_retry(provider, tools):
-    model, bodies = connect(provider, 7, 1)
+    model, bodies = connect(provider, "z", "b")
     job = pick.with_options(model=model, tools=tools).task("中文")
-    assert (job.run(), job.usage.total_tokens, job.usage.cost > 0) == ("b", 30, True)
+    assert job.run() == "b"
+    assert job.usage.total_tokens == 30
+    assert job.usage.cost > 0
     first, second = (json.dumps(body, ensure_ascii=False) for body in bodies)
-    assert all(text in first for text in ("Say which team", "中文", NAME, "0=a 1=b"))
-    assert "Expected an index" in second
+    for text in ("Say which team", "中文", NAME, '["a", "b"]'):
+        assert text in first
+    assert job.attempts[0].reason.split()[0] in second
 
 
 @each_provider
@@ -134,11 +137,13 @@ def test_truncation_is_recognised(provider, tools):
 @each_provider
 def test_passing_faults_are_retried_in_sight_and_others_are_the_cause(provider):
     job = Task("Go.", int, model=connect(provider, 1, statuses=[429, 503])[0])
-    assert (job.run(), job.usage.requests) == (1, 3)
+    assert job.run() == 1
+    assert job.usage.requests == 3
     model, bodies = connect(provider, statuses=[500] * 9)
     with pytest.raises(TaskFailed) as caught:
         Task("Go.", model=model).run()
-    assert (caught.value.__cause__.status_code, len(bodies)) == (500, 3)
+    assert caught.value.__cause__.status_code == 500
+    assert len(bodies) == 3
 
 
 @each_agentlet
@@ -174,7 +179,7 @@ def test_a_model_with_no_tools_gets_the_same_choice_as_json(native):
     [
         ("openai:gpt-4o", "OPENAI_API_KEY"),
         ("anthropic:claude-sonnet-4-6", "ANTHROPIC_API_KEY"),
-        ("google:gemini-3.5-flash", "GOOGLE_API_KEY"),
+        ("google:gemini-3.8-flash", "GOOGLE_API_KEY"),
         ("gpt-4o", "provider:model"),
         ("nobody:x", "Unknown model"),
     ],

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 from pydantic_ai import models
+from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, ToolCallPart, ToolReturnPart
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.tools import ToolDefinition
@@ -295,6 +296,22 @@ async def test_a_change_of_settings_or_examples_is_sent(server, compiled):
 @in_loop
 async def test_empty_settings_are_compiled_too(compiled):
     assert (await send(await compiled(settings={}))).tool_calls
+
+
+@in_loop
+async def test_a_user_and_password_in_the_address_are_sent(server, compiled, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.base_url.replace("//", "//ann:open-sesame@"))
+    await compiled()
+    assert {record["headers"]["authorization"] for record in server.records} == {"Basic YW5uOm9wZW4tc2VzYW1l"}
+
+
+@in_loop
+async def test_a_compressed_reply_is_read_on_both_paths(server, compiled):
+    server.reset(gzip=True)
+    request = await compiled()
+    server.reset(gzip=True, default="400")
+    with pytest.raises(ModelHTTPError, match="mock HTTP 400"):
+        await send(request)
 
 
 @in_loop

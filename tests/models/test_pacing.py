@@ -235,6 +235,13 @@ def test_a_rate_limit_holds_to_tokens_as_the_replies_count_them(simulate):
     assert sum(tokens for _, tokens in server.replies) / server.seconds * 60 > 90_000
 
 
+def test_rows_under_a_rate_limit_honour_a_pause_and_do_not_burst_after_it(simulate):
+    server = Server(reject(lambda number, _: number == 5, retry_after=30))
+    assert simulate(rows(server, 40, rate_limit=RateLimit(requests_per_minute=60))) == []
+    assert server.starts[5] - server.starts[4] >= 30
+    assert min(later - earlier for earlier, later in pairwise(server.starts)) >= 1
+
+
 def test_cancelled_calls_leave_no_hole_in_the_pace(simulate):
     server, limit = Server(), RateLimit(requests_per_minute=1)
 

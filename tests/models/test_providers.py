@@ -3,11 +3,13 @@
 import asyncio
 import json
 import re
+import traceback
 from pathlib import Path
 from typing import Any, Literal
 
 import pytest
 from pydantic import create_model
+from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.messages import (
     ModelRequest,
     ModelResponse,
@@ -88,6 +90,17 @@ async def test_a_corrected_key_takes_effect(server, monkeypatch, model, variable
         monkeypatch.setenv(variable, key)
         await send(await request_for(model, parameters=parameters, settings=SHORT))
         assert key in str(server.records[-1]["headers"])
+
+
+@pytest.mark.parametrize(("model", "variable"), [(GEMINI, "GEMINI_API_KEY"), (CLAUDE, "ANTHROPIC_API_KEY")])
+@in_loop
+async def test_an_echoed_key_is_masked(server, monkeypatch, model, variable):
+    key = "-".join(["key", "0123456789"])
+    monkeypatch.setenv(variable, key)
+    server.reset(default={"action": "401", "error": {"message": f"Not {key}"}, "body": None})
+    with pytest.raises(ModelHTTPError, match=r"Not \*\*\*") as caught:
+        await send(await request_for(model))
+    assert key not in "".join(traceback.format_exception(caught.value))
 
 
 @in_loop

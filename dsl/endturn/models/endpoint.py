@@ -45,9 +45,12 @@ class Endpoint:
     def is_slowed(self) -> bool:
         return self._gap > 0 or self._delay() > 0
 
+    def is_worth_waiting(self, longest_pause: float) -> bool:
+        return self._resume_at - time.monotonic() <= longest_pause
+
     async def start(self, longest_pause: float) -> None:
         """Wait for a request's turn, unless a pause has more than `longest_pause` seconds to go."""
-        if self._resume_at - time.monotonic() <= longest_pause:
+        if self.is_worth_waiting(longest_pause):
             await self._queue.wait(self._try_start)
 
     def _try_start(self) -> float:

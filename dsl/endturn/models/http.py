@@ -107,7 +107,7 @@ class HttpTransport(httpx2.AsyncBaseTransport):
         )
 
     async def _send_direct(self, request: httpx2.Request) -> httpx2.Response:
-        url = str(request.url)
+        url = sendable_url(request)
         with _as_httpx_errors():
             response = await self._session(url).request(
                 request.method,
@@ -168,6 +168,12 @@ class HttpTransport(httpx2.AsyncBaseTransport):
     async def aclose(self) -> None:
         for close in self._closers:
             await close()
+
+
+def sendable_url(request: httpx2.Request) -> str:
+    """A request's URL, without the user and password that httpx has put in a header."""
+    url = request.url
+    return str(url.copy_with(userinfo=b"") if url.userinfo else url)
 
 
 def sendable_headers(request: httpx2.Request) -> dict[str, str]:

@@ -22,9 +22,12 @@ def client_keys(model: Model) -> tuple[str, ...]:
     return tuple(value for value in values if isinstance(value, str))
 
 
-def mask_error(error: BaseException, model: Model) -> None:
-    """Mask the model's credentials in `error` and in all its causes, in place."""
-    chain = list(_with_causes(error, set()))
+def mask_error(error: BaseException, model: Model, earlier: BaseException | None) -> None:
+    """Mask the model's credentials in `error` and in all its causes, in place.
+
+    `earlier` is an exception that the caller was handling, which is not ours to change.
+    """
+    chain = list(_with_causes(error, {id(earlier)}))
     found = {*client_keys(model), unquote(urlsplit(model.base_url or "").password or "")}
     for each in chain:
         found.update(_sent_secrets(each))

@@ -11,7 +11,7 @@ from pydantic_ai.exceptions import ModelAPIError
 from pydantic_core import to_json
 
 from endturn.models.compiled.turn import Turn
-from endturn.models.http import HttpTransport, Reply, Tap, client_timeout, sendable_headers
+from endturn.models.http import HttpTransport, Reply, Tap, client_timeout, sendable_headers, sendable_url
 from endturn.models.request import Request, Transport
 
 if TYPE_CHECKING:
@@ -69,4 +69,4 @@ async def _capture(request: Request, turn: Turn, usual: Transport, http: HttpTra
         return None
     headers = sendable_headers(sent)
     headers.pop("cookie", None)  # it would go stale
-    return Template(str(sent.url), headers, client_timeout(sent), split[::2], gaps)
+    return Template(sendable_url(sent), headers, client_timeout(sent), split[::2], gaps)

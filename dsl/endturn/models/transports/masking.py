@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 from pydantic_ai.messages import ModelResponse
 
 from endturn.models.info import model_info
@@ -14,9 +16,10 @@ class MaskingTransport(WrapperTransport):
     """Masks the key in an error before anything else can log or store it."""
 
     async def send(self, request: Request) -> ModelResponse:
+        earlier = sys.exception()
         try:
             return await self.inner.send(request)
         except Exception as error:
             if model_info(request.model).is_remote:
-                mask_error(error, request.model)
+                mask_error(error, request.model, earlier)
             raise

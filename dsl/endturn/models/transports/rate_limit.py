@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from pydantic_ai.messages import ModelResponse
 
+from endturn.models.info import model_info
 from endturn.models.request import Request
 from endturn.models.transports.base import WrapperTransport, shared_wait
+from endturn.models.transports.pace import longest_pause
 
 _CHARACTERS_OF_OTHER_PART = 200
 
@@ -17,9 +19,14 @@ class RateLimitTransport(WrapperTransport):
         if request.rate_limit is None:
             return await self.inner.send(request)
         schedule = request.rate_limit.schedule
+        endpoint = model_info(request.model).endpoint
         characters = _characters(request) if request.rate_limit.tokens_per_minute else 0
         with shared_wait(request):
             charged = await schedule.start(characters)
+            # A pause may have begun meanwhile. After it the request queues again, or all would start at once.
+            while endpoint.is_paused() and endpoint.is_worth_waiting(longest_pause(request)):
+                await endpoint.start(longest_pause(request))
+                charged = await schedule.start(characters)
         response = await self.inner.send(request)
         schedule.finish(characters, charged, response.usage.total_tokens)
         return response
