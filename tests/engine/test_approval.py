@@ -335,9 +335,10 @@ def test_the_rows_of_a_map_are_resumed_one_by_one(thread):
 
 def test_a_team_goes_on_with_the_member_who_paused(thread):
     team = Swarm([Agent("Desk"), Agent("Billing", tools=[REFUND])])
-    hand_over = lambda request: call(
-        next(name for name in request.tools if "Billing" in name), message="Yours."
-    )
+
+    def hand_over(request):
+        return call(next(name for name in request.tools if "Billing" in name), message="Yours.")
+
     with using(model=(model := Fake(hand_over, call("refund", order=1), success("ok"))), agent=team):
         [pending] = pause(support, thread)
         assert support.resume(thread, [pending.id]) == "ok"

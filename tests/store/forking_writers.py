@@ -51,7 +51,8 @@ def live(name):
             memory.delete(memory.add("short-lived"))
         if step >= max(forks, default=0) and chance.random() < 0.15:
             break
-    ending = chance.choice(["exit", "exit", "_exit", "kill"])
+    # The first process always closes the store, under descendants that go on writing.
+    ending = chance.choice(["exit", "_exit", "kill"]) if "." in name else "exit"
     if ending == "kill":
         os.kill(os.getpid(), signal.SIGKILL)
     if ending == "_exit":

@@ -163,6 +163,7 @@ def _unskipped(part: ToolReturnPart, fetch: _Fetch, tool_round: ToolRound) -> To
 def _without_answers(messages: Sequence[ModelMessage], call_ids: Sequence[str]) -> list[ModelMessage]:
     """The messages, with the last reply's approved calls still open."""
     *earlier, last = messages
+    assert isinstance(last, ModelRequest)  # the answers to that reply
     parts = [part for part in last.parts if getattr(part, "tool_call_id", None) not in call_ids]
     return [*earlier, replace(last, parts=parts)] if parts else earlier
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import deepcopy
+from functools import lru_cache
 
 from pydantic_ai.messages import ModelRequest
+from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from endturn.engine.context import Work
@@ -13,6 +16,7 @@ from endturn.engine.turn.config import TurnConfig
 from endturn.engine.turn.examples import examples_for
 from endturn.engine.turn.history import lasting_instructions, omission_notice, without_repeated_instructions
 from endturn.engine.turn.messages import prompt_message, prompt_with_data
+from endturn.engine.turn.wording import OutputFormat
 from endturn.models.request import Request
 from endturn.results.context import CallContext
 
@@ -43,7 +47,7 @@ async def build_request(work: Work, config: TurnConfig, tools: Sequence[ToolDefi
         config.model,
         messages,
         with_logprobs(config),
-        config.output_tools.format.parameters(instructions, tools),
+        _parameters(config.output_tools.format, instructions, tools),
         usages=(work.task.usage,),
         budgets=settings.budgets,
         rate_limit=settings.rate_limit,
@@ -53,3 +57,26 @@ async def build_request(work: Work, config: TurnConfig, tools: Sequence[ToolDefi
             work.run.slots or settings.thread or config.needs.has_tools or settings.votes > 1
         ),
     )
+
+
+def _parameters(
+    output: OutputFormat, instructions: str, tools: Sequence[ToolDefinition]
+) -> ModelRequestParameters:
+    """Equal ones are the very same object, by which the transports know a request's fixed part again."""
+    if not tools:
+        return output.parameters(instructions)
+    last_used = _last_parameters(output, instructions, tuple(tool.name for tool in tools))
+    for parameters in last_used:
+        if parameters.function_tools == list(tools):
+            return parameters
+    parameters = output.parameters(instructions, deepcopy(tools))  # a tool's `prepare` may edit its own
+    last_used[:] = [parameters]
+    return parameters
+
+
+@lru_cache(maxsize=256)
+def _last_parameters(
+    output: OutputFormat, instructions: str, names: tuple[str, ...]
+) -> list[ModelRequestParameters]:
+    """A slot, since tool definitions cannot be hashed."""
+    return []

@@ -132,7 +132,7 @@ def _without_orphans(history: History) -> History:
 
 
 def _latest_within(turns: Sequence[Turn], room: int, limit: int) -> list[Turn]:
-    kept = []
+    kept: list[Turn] = []
     for turn in reversed(turns):
         # A result that came beside an ending was never sent. It must not hide all the turns before it.
         results = (part for message in turn for part in message.parts if isinstance(part, ToolReturnPart))
