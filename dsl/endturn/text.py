@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 MASK = "***"
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
 # No part reads on into the next URL, which keeps the search linear.
 _URL_PASSWORD = re.compile(
     r"""
@@ -35,6 +36,13 @@ def one_line(text: str, limit: int) -> str:
     if len(line) > limit or len(text) > limit * 4:
         line = line[: limit - 1] + "…"
     return line if line.isprintable() else "".join(c if c.isprintable() else "\ufffd" for c in line)
+
+
+def without_surrogates(text: str) -> str:
+    """`text` with U+FFFD for each lone surrogate, which has no encoding. If it has none, `text` itself."""
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    return _SURROGATE.sub("\ufffd", text)
 
 
 def mask_secrets(text: str, secrets: Iterable[str | None] = ()) -> str:

@@ -35,6 +35,7 @@ from endturn import (
     task,
     using,
 )
+from endturn.testing.harness import Harness
 from tests.fakes import Fake, answering, call, python, success
 
 refunds = []
@@ -368,6 +369,31 @@ def test_a_call_during_a_resume_leaves_a_valid_history_with_the_result(thread, i
         if each.tool_name == "refund"
     ]
     assert len(set(ids)) == 2
+
+
+def test_a_fake_answers_a_resume_once(thread):
+    with using(model=refunding(1)):
+        [pending] = pause(plain, thread)
+    with Harness() as harness:
+        harness.fakes.returns(support, "Faked.")
+        assert plain.resume(thread, [pending.id]) == "Faked."
+        with pytest.raises(TaskDefinitionError, match="nothing waits"):
+            plain.resume(thread, [pending.id])
+    assert refunds == []
+
+
+def test_a_tool_that_ends_the_task_leaves_nothing_to_approve():
+    async def give_up():
+        await job.mark_failed("Not ours.")
+
+    model = Fake([call("give_up"), call("refund", order=1)])
+    job = support.with_options(model=model, tools=[give_up, REFUND], approve=lambda _: True).task(
+        "Refund me."
+    )
+    with pytest.raises(TaskFailed, match="Not ours"):
+        job.run()
+    assert refunds == []
+    assert len(model.requests) == 1
 
 
 APP = """

@@ -1,5 +1,6 @@
 """Threads and tool results that do not fit the model."""
 
+import itertools
 import time
 
 import pytest
@@ -134,6 +135,14 @@ def test_a_result_too_large_for_the_model_is_a_failed_call(options, turns):
         say("And now?")
     assert model.rejected == rejected
     assert len(model.accepted[2].prompts) == (7 if thread else 1)
+
+
+def test_an_endless_result_is_a_failed_call():
+    def numbers():
+        return itertools.repeat([0] * 1000)
+
+    say("Count.", model=(model := Fake(call("numbers"), success("ok"))), tools=[numbers])
+    assert "too large" in model.requests[1].returns[0]
 
 
 def test_a_huge_result_that_was_never_sent_does_not_hide_the_turns_before_it():

@@ -7,7 +7,7 @@ from pydantic_ai import BinaryContent, ModelResponse, TextPart
 from endturn import TaskDefinitionError, Thread, say, task, using
 from endturn.store import turns
 from endturn.store.database import open_database
-from tests.fakes import Fake, answering, echo, python, success
+from tests.fakes import Fake, answering, call, echo, python, success
 
 
 @task
@@ -168,3 +168,12 @@ def test_reading_a_window_takes_sqlite_no_more_steps_in_a_long_thread(tmp_path):
 def test_bad_input_is_named(use, says):
     with pytest.raises(TaskDefinitionError, match=says):
         use()
+
+
+def test_half_a_surrogate_pair_in_a_reply_loses_no_turn(store):
+    def refund() -> str:
+        return "Refunded."
+
+    model = Fake(["Done \ud83d", call("refund")], success("ok"))
+    say("Refund me.", thread=Thread("ann", store=store), model=model, tools=[refund])
+    assert said(Thread("ann", store=store).get_messages()[1:3]) == ["Done \ufffd", "Refunded."]

@@ -37,6 +37,9 @@ async def _without_paused(history: History, log: TurnLog) -> History:
 
 async def save_turn(work: Work, log: TurnLog) -> None:
     """Keep the turn, if the model or a tool had a part in it."""
+    if work.run.resumption and work.task.source == "fake":  # it answers without claiming the turn
+        paused = work.run.resumption.paused
+        await log.replace(paused, paused.messages)
     if len(work.transcript.turn) <= 1:
         return
     turn: Turn | PausedTurn

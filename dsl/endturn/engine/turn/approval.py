@@ -38,8 +38,6 @@ def nobody_to_approve(what: str) -> TaskDefinitionError:
 async def decide(work: Work, calls: Sequence[HeldCall], posts: Sequence[str]) -> list[str]:
     """The provider's ids of the calls that `approve=` lets run. Without it, raise `ApprovalNeeded`."""
     settings = work.task.spec.settings
-    if work.task.is_complete():  # by another tool of the same reply
-        return []
     if settings.approve:
         approved = {call.id for call in calls if await _ask(work, settings.approve, call)}
         return await _adopt(work, _decided(work.transcript.turn, calls, approved), calls, approved)

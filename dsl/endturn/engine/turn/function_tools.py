@@ -15,10 +15,11 @@ from pydantic_ai.tools import ToolDefinition
 
 from endturn.engine import logger
 from endturn.engine.turn.output_tools import legal_name
-from endturn.engine.turn.tool_results import captured
+from endturn.engine.turn.tool_results import TOO_LARGE, captured
 from endturn.errors import LimitExceeded, TaskDefinitionError
 from endturn.options import ToolLike
 from endturn.values.signatures import signature_of
+from endturn.values.walk import TooLarge
 
 T = TypeVar("T")
 
@@ -50,6 +51,8 @@ class ToolGuard(AbstractCapability[Any]):
         result = await handler(args)
         try:
             return await captured(result)
+        except TooLarge:
+            raise ToolFailed(TOO_LARGE) from None
         except Exception as error:
             _tell_model(call, error)
 

@@ -18,7 +18,7 @@ from endturn.engine.turn.preconditions import require_answerable
 from endturn.engine.turn.reading import as_sent
 from endturn.engine.turn.request import opening_message
 from endturn.engine.turn.requester import Requester
-from endturn.engine.turn.tool_round import AwaitingApproval, Reply
+from endturn.engine.turn.tool_round import NO_REPLY, AwaitingApproval, Reply
 from endturn.engine.turn.trimming import Trimmer
 from endturn.engine.turn.validation import Verdict, feedback, validate_reply
 from endturn.errors import ApprovalNeeded, Attempt, InvalidResult, LimitExceeded, OutputTruncated, TaskFailed
@@ -94,6 +94,8 @@ class TurnLoop:
             try:
                 return await self._run_tools_and_ask(approved)
             except AwaitingApproval as waiting:
+                if self._task.is_complete():  # by another tool of the same reply
+                    return NO_REPLY
                 calls = waiting.calls
             except TaskFailed as failure:
                 if not await self._make_room(failure):

@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from pydantic_ai.exceptions import ModelContextWindowExceededError
-from pydantic_ai.messages import ModelRequest, ModelRequestPart, ModelResponse
+from pydantic_ai.messages import (
+    ModelRequest,
+    ModelRequestPart,
+    ModelResponse,
+    ModelResponsePart,
+    TextPart,
+    ThinkingPart,
+    ToolCallPart,
+)
 from pydantic_ai.tools import ToolDefinition
 
 from endturn.engine.context import Work
@@ -20,6 +30,7 @@ from endturn.models import transport
 from endturn.models.errors import provider_errors, require_finished
 from endturn.models.output_mode import Mode, refused_modes
 from endturn.models.request import Request
+from endturn.text import without_surrogates
 
 Amend = Callable[[Request], Request]
 
@@ -81,6 +92,27 @@ class Requester:
         """Keep a reply with the answers to its calls, so that the history is valid if it stops here."""
         turn = self.work.transcript.turn
         if response.parts:
-            turn.append(response)
+            turn.append(_encodable(response))
         if answers:
             turn.append(ModelRequest(answers))
+
+
+def _encodable(response: ModelResponse) -> ModelResponse:
+    """A server may send half of a surrogate pair, which could be neither sent back nor stored."""
+    parts = list(map(_encodable_part, response.parts))
+    return response if parts == response.parts else replace(response, parts=parts)
+
+
+def _encodable_part(part: ModelResponsePart) -> ModelResponsePart:
+    if isinstance(part, TextPart | ThinkingPart):
+        clean = without_surrogates(part.content)
+        return part if clean is part.content else replace(part, content=clean)
+    if isinstance(part, ToolCallPart):
+        text = (
+            part.args
+            if isinstance(part.args, str)
+            else json.dumps(part.args, ensure_ascii=False, default=str)
+        )
+        clean = without_surrogates(text)
+        return part if clean is text else replace(part, args=clean)
+    return part

@@ -40,7 +40,7 @@ class Reply(NamedTuple):
 
 
 NO_REPLY = Reply(ModelResponse([]))
-"""For a task that an approved tool has ended."""
+"""For a task that a tool has ended, in a round that is already recorded."""
 
 
 class AwaitingApproval(EndTurnError):
