@@ -14,12 +14,12 @@ _ENTERS = ("__enter__", "__aenter__", "enter_context", "enter_async_context")
 _FIXTURE_RUNNERS = ("_pytest", "pytest_asyncio", "pytest_trio", "pytest_cases", "behave")
 
 
-def generator_around(entering: FrameType) -> FrameType | None:
-    """The generator that holds the `with` statement, given the frame of a context manager that is entered.
+def generator_around() -> FrameType | None:
+    """The generator that holds the `with` statement which is being entered, if one does.
 
     A `@contextmanager` or a test fixture does not count: its block is meant for the code that it yields to.
     """
-    frame = entering
+    frame = sys._getframe(2)  # noqa: SLF001 (past `scope.enter`, to the context manager)
     while caller := frame.f_back:
         if frame.f_code.co_flags & _YIELDS:
             if _runs_fixtures(caller):
@@ -45,7 +45,7 @@ def innermost(among: Container[FrameType]) -> FrameType | None:
     """The nearest of these frames that the running code was called from, within its own asyncio task."""
     task = _current_task()
     root = task and getattr(task.get_coro(), "cr_frame", None)
-    frame: FrameType | None = sys._getframe()
+    frame: FrameType | None = inspect.currentframe()
     while frame is not None and frame not in among:
         if frame is root:
             return None
@@ -55,7 +55,7 @@ def innermost(among: Container[FrameType]) -> FrameType | None:
 
 def is_on_stack(wanted: FrameType | None) -> bool:
     """Whether the running code was called from this frame, through an event loop too."""
-    frame: FrameType | None = sys._getframe()
+    frame: FrameType | None = inspect.currentframe()
     while frame is not None and frame is not wanted:
         frame = frame.f_back
     return frame is not None
@@ -67,6 +67,7 @@ def execution_context_id() -> object:
 
 
 def _current_task() -> asyncio.Task[object] | None:
-    # Unlike `get_running_loop`, this does not raise where there is none.
-    loop = asyncio._get_running_loop()
-    return None if loop is None else asyncio.current_task(loop)
+    try:
+        return asyncio.current_task()
+    except RuntimeError:  # no loop is running
+        return None

@@ -6,7 +6,6 @@ at a `yield` would reach the consumer and other generators, and be lost when ano
 
 from __future__ import annotations
 
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -168,7 +167,7 @@ def enter(opener: object, parent: Task[Any] | None = None, **changes: Any) -> No
         within=around.within,
         unclear=around.unclear.difference(changes, ["parent"] if parent else []),
     )
-    if generator := frames.generator_around(sys._getframe(1)):
+    if generator := frames.generator_around():
         scope = scope._replace(outer=_own_scope(), within=_GeneratorBlock(generator), set_in=here)
         _open_in.setdefault(generator, []).append(scope)
     if here == threading.main_thread().ident:

@@ -204,8 +204,15 @@ def clean_up_on(loop: asyncio.AbstractEventLoop, clean_up: Callable[[], Coroutin
     # At exit the loop's thread is frozen, and the garbage collector may call us on that very thread.
     if not sys.is_finalizing() and is_background(loop):
         done = asyncio.run_coroutine_threadsafe(clean_up(), loop)
-        if asyncio._get_running_loop() is not loop:
+        if not _runs_here(loop):
             wait([done], _SECONDS_TO_UNWIND)
+
+
+def _runs_here(loop: asyncio.AbstractEventLoop) -> bool:
+    try:
+        return asyncio.get_running_loop() is loop
+    except RuntimeError:
+        return False
 
 
 class Caller:

@@ -17,13 +17,13 @@ from endturn.functions.namespaces import defining_frames, locals_of, names_used
 from endturn.functions.pickling import repair_dataclasses
 from endturn.placeholders import Placeholder, parse_placeholders
 from endturn.results.annotations import refuse_vague, type_name
-from endturn.values.declared import Declared, declare
 from endturn.values.hints import resolve, type_parameters
 from endturn.values.signatures import signature_of
 from endturn.values.validators import require_one_argument
 
 if TYPE_CHECKING:
     from endturn.results.result_type import ResultType
+    from endturn.values.declared import Declared
 
 
 class Definition:
@@ -150,6 +150,8 @@ class Definition:
     @cached_property
     def declared(self) -> dict[str, Declared]:
         """How the argument of each parameter is sent."""
+        from endturn.values.declared import declare
+
         names = self._local_names()
         declared = {}
         for name, parameter in self.signature.parameters.items():

@@ -33,7 +33,7 @@ def map_frame(function: TaskFunction, frame: object, prefix: str, keywords: dict
     tasks = [make(*as_call(signature, row | keywords)) for row in rows]
     run = MapRun(f"{definition.name}.map_frame", make.settings)
 
-    def with_results(finished: list[Task[Any]]) -> object:
+    def with_results(finished: list[Task[object]]) -> object:
         values = [task.outcome and task.outcome.value for task in finished]
         return columns.added(values, [task.error for task in finished])
 

@@ -19,7 +19,6 @@ from endturn.sync import run_sync
 from endturn.tasks.inputs import result_as_declared
 from endturn.tasks.learned import Learned
 from endturn.tasks.task import Task
-from endturn.values.tool_results import tool_result_data
 
 if TYPE_CHECKING:
     from endturn.engine.preview import Preview
@@ -43,7 +42,7 @@ class TaskFunction(LearningMethods, ResumeMethod):
             setattr(self, name, getattr(definition.inner, name))
         self.__signature__ = definition.signature
 
-    def __call__(self, /, *args: object, **kwargs: object) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> object:
         """Run the task and return its result. For an `async def` task, await it."""
         is_async = self.definition.is_async
         is_iterator = self.definition.result_type.item is not None
@@ -53,18 +52,18 @@ class TaskFunction(LearningMethods, ResumeMethod):
             return self._iterate(task)
         return task.run_async() if is_async else task.run()
 
-    def _iterate(self, task: Task[Any]) -> Any:
+    def _iterate(self, task: Task[object]) -> object:
         from endturn.engine import api
 
         if task.spec.result.is_async:
             return AwaitableItems(api.items_async(task))
         return task.run_async() if self.definition.is_async else api.items(task)
 
-    def task(self, /, *args: object, **kwargs: object) -> Task[Any]:
+    def task(self, /, *args: object, **kwargs: object) -> Task[object]:
         """The call as a `Task` that has not run yet. Other tasks may stand in for its arguments."""
         return TaskMaker(self, copying=True)(args, kwargs)
 
-    def stream(self, /, *args: object, **kwargs: object) -> Any:
+    def stream(self, /, *args: object, **kwargs: object) -> object:
         """Run the call and yield its events."""
         task = self.task(*args, **kwargs)
         return task.stream_async() if self.definition.is_async else task.stream()
@@ -101,7 +100,7 @@ class TaskFunction(LearningMethods, ResumeMethod):
 
         return map_frame(self, frame, prefix, keywords)
 
-    def with_options(self, **options: Any) -> Self:
+    def with_options(self, **options: object) -> Self:
         """The same function, with these options on top of its own."""
         return self.variant(layers=(*self.layers, validate_options(options)))
 
@@ -147,10 +146,11 @@ class TaskFunction(LearningMethods, ResumeMethod):
     def __repr__(self) -> str:
         return f"<task function {self.definition.inner.__qualname__}>"
 
-    def as_tool(self) -> Callable[..., Awaitable[Any]]:
+    def as_tool(self) -> Callable[..., Awaitable[object]]:
         """A plain async function with the same signature, from which pydantic-ai makes a tool."""
+        from endturn.values.tool_results import tool_result_data
 
-        async def tool(*args: object, **kwargs: object) -> Any:
+        async def tool(*args: object, **kwargs: object) -> object:
             task = self.task(*args, **kwargs)
             await task.run_async()
             result = result_as_declared(task)
@@ -191,13 +191,13 @@ def _restore(
 class AwaitableItems:
     """What an `AsyncIterator` task returns. `async for` works on it with or without `await` first."""
 
-    def __init__(self, items: AsyncGenerator[Any, None]) -> None:
+    def __init__(self, items: AsyncGenerator[object, None]) -> None:
         self._items = items
 
     def __aiter__(self) -> Self:
         return self
 
-    def __anext__(self) -> Awaitable[Any]:
+    def __anext__(self) -> Awaitable[object]:
         return self._items.__anext__()
 
     def aclose(self) -> Awaitable[None]:
@@ -208,7 +208,7 @@ class AwaitableItems:
         return self
 
 
-def task(function: Any = None, /, **options: Any) -> Any:
+def task(function: Any = None, /, **options: object) -> Any:
     """Make a function one that a model answers, with a value of its return type.
 
     The docstring gives the instructions. Use it bare, or with options: `@task(model=...)`.

@@ -32,7 +32,7 @@ class LazyMap(MapRun):
         settings = rows.settings
         super().__init__(rows.name, settings)
         self._rows = rows
-        self._window: deque[Task[Any]] = deque()
+        self._window: deque[Task[object]] = deque()
         """The rows that were read, but not yet yielded."""
         at_once = settings.runner.window if settings.runner else settings.concurrency * settings.batch_size
         self._capacity = at_once * _READ_AHEAD
@@ -48,7 +48,7 @@ class LazyMap(MapRun):
         if isinstance(rows.source, Sized):
             self.progress.total = len(rows.source)
 
-    def tasks(self) -> Generator[Task[Any], None, None]:
+    def tasks(self) -> Generator[Task[object], None, None]:
         source = self._open()
         try:
             while (finished := run_sync(self._advance(source, self._read(source)))) is not None:
@@ -60,7 +60,7 @@ class LazyMap(MapRun):
             if self.scheduler is not None:
                 clean_up_on(self.scheduler.loop, self.close)
 
-    async def tasks_async(self) -> AsyncGenerator[Task[Any], None]:
+    async def tasks_async(self) -> AsyncGenerator[Task[object], None]:
         source = self._open()
         try:
             while (finished := await self._advance(source, self._read(source))) is not None:
@@ -92,9 +92,9 @@ class LazyMap(MapRun):
         stopped = self._exhausted or (self.scheduler and self.scheduler.stopped)
         return 0 if stopped else self._capacity - len(self._window)
 
-    def _read(self, source: Iterator[object] | AsyncIterator[object]) -> list[Task[Any]]:
+    def _read(self, source: Iterator[object] | AsyncIterator[object]) -> list[Task[object]]:
         """The next rows of a source that is read on the caller's thread."""
-        new: list[Task[Any]] = []
+        new: list[Task[object]] = []
         if not isinstance(source, Iterator):
             return new
         deadline = time.monotonic() + self._seconds_to_read
@@ -128,8 +128,8 @@ class LazyMap(MapRun):
     # Yielding
 
     async def _advance(
-        self, source: Iterator[object] | AsyncIterator[object], new: list[Task[Any]]
-    ) -> list[Task[Any]] | None:
+        self, source: Iterator[object] | AsyncIterator[object], new: list[Task[object]]
+    ) -> list[Task[object]] | None:
         """Start new rows, and return those that are next in order and finished. `None` at the end."""
         self._window += new
         scheduler = await self.start(new)

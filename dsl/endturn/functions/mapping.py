@@ -38,7 +38,7 @@ class MapRun:
         if any(isinstance(handler, ConsoleHandler) for handler in settings.handlers):
             self.progress.close()  # that handler draws the rows
 
-    async def start(self, rows: list[Task[Any]]) -> Scheduler:
+    async def start(self, rows: list[Task[object]]) -> Scheduler:
         """Start these rows, beside any that are under way."""
         if self.scheduler is None:
             await require_batch_service(self._settings)
@@ -63,7 +63,7 @@ class MapRun:
         if self.scheduler is not None:
             await self.scheduler.close()
 
-    async def finish(self, rows: list[Task[Any]]) -> list[Task[Any]]:
+    async def finish(self, rows: list[Task[object]]) -> list[Task[object]]:
         """Run all the rows. A row's failure stays on its task; only an early stop raises `MapError`."""
         self.progress.total = len(rows)
         try:
@@ -79,28 +79,28 @@ class MapRun:
             raise self._error(rows, "It stopped early", scheduler.fatal_error) from scheduler.fatal_error
         return rows
 
-    def finish_sync(self, rows: list[Task[Any]]) -> list[Task[Any]]:
+    def finish_sync(self, rows: list[Task[object]]) -> list[Task[object]]:
         try:
             return run_sync(self.finish(rows))
         except KeyboardInterrupt as interrupt:
             _attach(rows, interrupt)
             raise
 
-    def results_of(self, rows: list[Task[Any]]) -> list[object]:
+    def results_of(self, rows: list[Task[object]]) -> list[object]:
         """The result of each finished row, or `MapError` if any failed."""
         for position, row in enumerate(rows):
             if row.outcome and (failure := row.outcome.failure):
                 raise self._error(rows, f"The first is row {position}", failure) from failure
         return [row.result for row in rows]
 
-    def _error(self, rows: list[Task[Any]], which: str, cause: BaseException) -> MapError:
+    def _error(self, rows: list[Task[object]], which: str, cause: BaseException) -> MapError:
         counts = f"{sum(row.is_failed() for row in rows)} of {len(rows)} rows failed"
         if not_run := sum(row.is_incomplete() for row in rows):
             counts += f" and {not_run} were not run"
         return MapError(f"{self._name}: {counts}; `.tasks` has every row. {which}: {cause}", rows)
 
 
-def _attach(rows: list[Task[Any]], interrupt: BaseException) -> None:
+def _attach(rows: list[Task[object]], interrupt: BaseException) -> None:
     """Ctrl-C stays a `KeyboardInterrupt`, but the rows that were paid for can be had from it."""
     interrupt.tasks = rows  # type: ignore[attr-defined]
 
@@ -132,7 +132,7 @@ class Rows:
         self._args, self._kwargs = copy_of((args, kwargs), frozen_if_array)
         self.settings = self._make.settings
 
-    def task_for(self, row: object) -> Task[Any]:
+    def task_for(self, row: object) -> Task[object]:
         return self._make((row if self._has_body else copy_of(row), *self._args), self._kwargs)
 
 

@@ -10,14 +10,13 @@ from types import FrameType, FunctionType
 from typing import Annotated, ForwardRef, Literal, get_args, get_origin
 
 from endturn.values.hints import annotations_of
-from endturn.values.records import is_record
 
 
 def defining_frames(function: FunctionType) -> list[FrameType]:
     """The running class bodies and functions that the definition stands in, outermost first."""
     enclosing = set(function.__qualname__.split(".")[:-1])
     frames = []
-    frame: FrameType | None = sys._getframe()
+    frame = inspect.currentframe()
     while frame and enclosing:
         if frame.f_globals is function.__globals__ and frame.f_code.co_name in enclosing:
             enclosing.remove(frame.f_code.co_name)
@@ -34,6 +33,8 @@ def locals_of(frames: list[FrameType]) -> dict[str, object]:
 
 def names_used(annotations: Iterable[object], names: Mapping[str, object]) -> dict[str, object]:
     """Those of `names` that the annotations refer to, directly or through the fields of a class."""
+    from endturn.values.records import is_record
+
     used: dict[str, object] = {}
     seen: dict[int, object] = {}
     pending = list(annotations)

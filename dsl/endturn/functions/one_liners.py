@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from typing import Annotated, Any, TypeVar
 
 from endturn import scope
@@ -19,13 +19,13 @@ from endturn.tasks.task import Task
 T = TypeVar("T")
 
 
-def _twins(build: Callable[..., Task[Any]]) -> tuple[Any, Any]:
+def _twins(build: Callable[..., Task[object]]) -> tuple[Any, Any]:
     """The sync and async functions that run the task that `build` makes."""
 
-    def now(*args: Any, **kwargs: Any) -> Any:
+    def now(*args: object, **kwargs: object) -> object:
         return build(*args, **kwargs).run()
 
-    def later(*args: Any, **kwargs: Any) -> Coroutine[Any, Any, Any]:
+    def later(*args: object, **kwargs: object) -> Coroutine[object, None, object]:
         return build(*args, **kwargs).run_async()
 
     name = build.__name__.lstrip("_")
@@ -35,7 +35,7 @@ def _twins(build: Callable[..., Task[Any]]) -> tuple[Any, Any]:
     return now, later
 
 
-def _job(name: str, what: str, result_type: Any, data: dict[str, Any], options: dict[str, Any]) -> Task[Any]:
+def _job(name: str, what: str, result_type: object, data: dict[str, object], options: dict[str, Any]) -> Task[object]:
     told = "\n\n".join(filter(None, (what, options.pop("instructions", None))))
     context = {**(options.pop("context", None) or {}), **data}
     return Task(told, result_type, context=context, **{"name": name, **options})
@@ -50,19 +50,19 @@ def _list_of(target: Any) -> Any:
     return list[target]
 
 
-def _run(instructions: str, result_type: Any = str, **options: Any) -> Task[Any]:
+def _run(instructions: str, result_type: object = str, **options: object) -> Task[object]:
     """Follow instructions, and return a `result_type`."""
     return Task(instructions, result_type, **options)
 
 
-def _cast(data: object, target: Any, **options: Any) -> Task[Any]:
+def _cast(data: object, target: object, **options: object) -> Task[object]:
     """Convert data to the type `target`."""
     return _job(
         "cast", "Convert the data to the result's type, keeping its meaning.", target, {"data": data}, options
     )
 
 
-def _classify(data: object, labels: Any, multi_label: bool = False, **options: Any) -> Task[Any]:
+def _classify(data: object, labels: object, multi_label: bool = False, **options: object) -> Task[object]:
     """Choose the label that fits the data, or with `multi_label` all that do, which may be none."""
     found = as_classifier(labels)
     if multi_label and not found.many:
@@ -76,13 +76,13 @@ def _classify(data: object, labels: Any, multi_label: bool = False, **options: A
     return _job("classify", what, labels, {"data": data}, options)
 
 
-def _extract(data: object, target: Any, **options: Any) -> Task[Any]:
+def _extract(data: object, target: object, **options: object) -> Task[object]:
     """List every `target` that the data mentions."""
     what = "Extract each item that the data mentions, in order. Invent none."
     return _job("extract", what, Annotated[_list_of(target), Items], {"data": data}, options)
 
 
-def _generate(target: Any, n: int = 1, **options: Any) -> Task[Any]:
+def _generate(target: object, n: int = 1, **options: object) -> Task[object]:
     """Make up exactly `n` examples of `target`."""
     from annotated_types import Len
 
@@ -92,12 +92,12 @@ def _generate(target: Any, n: int = 1, **options: Any) -> Task[Any]:
     return _job("generate", f"Make up {n} varied, realistic examples.", exactly, {}, options)
 
 
-def _summarize(data: object, **options: Any) -> Task[Any]:
+def _summarize(data: object, **options: object) -> Task[object]:
     """Summarise the data."""
     return _job("summarize", "Summarise the data briefly.", str, {"data": data}, options)
 
 
-def _say(message: str, **options: Any) -> Task[Any]:
+def _say(message: str, **options: object) -> Task[object]:
     """Send a message and return the reply. Inside a `Thread`, that makes a conversation."""
     with scope.using(instructions=options.pop("instructions", None)):
         return Task(message, str, **{"name": "say", **options})
@@ -113,8 +113,8 @@ say, say_async = _twins(_say)
 
 
 def plan_async(
-    instructions: str, *, context: Any = None, **options: Any
-) -> Coroutine[Any, Any, list[Task[str]]]:
+    instructions: str, *, context: Mapping[str, object] | None = None, **options: object
+) -> Coroutine[object, None, list[Task[str]]]:
     from endturn.engine.planning import planner, tasks_of
 
     around = scope.current_scope()
@@ -128,7 +128,7 @@ def plan_async(
     return planned()
 
 
-def plan(instructions: str, *, context: Any = None, **options: Any) -> list[Task[str]]:
+def plan(instructions: str, *, context: Mapping[str, object] | None = None, **options: object) -> list[Task[str]]:
     """Have a model split a goal into tasks that depend on each other. Run them with `run_tasks`."""
     return run_sync(plan_async(instructions, context=context, **options))
 

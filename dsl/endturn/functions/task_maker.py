@@ -38,7 +38,7 @@ class TaskMaker:
             hint = f". For the option, use .with_options({option}=...)" if option else ""
             raise TypeError(f"{definition.inner.__qualname__}() {error}{hint}") from None
 
-    def __call__(self, args: tuple[object, ...], kwargs: Mapping[str, object]) -> Task[Any]:
+    def __call__(self, args: tuple[object, ...], kwargs: Mapping[str, object]) -> Task[object]:
         has_self = self._definition.takes_self or bool(self._function.bound)
         arguments = self.bind(args, kwargs)
         call, inputs = capture_call(

@@ -13,15 +13,14 @@ from endturn.results.annotations import admits_none
 from endturn.tasks.inputs import Inputs, result_as_argument, result_as_data, result_as_declared
 from endturn.tasks.learned import Learned
 from endturn.tasks.spec import TaskSpec
-from endturn.values.attributes import attribute_of
-from endturn.values.declared import Declared, declare, mentions_serializer
-from endturn.values.encoder import Typed
 from endturn.values.missing import is_missing
-from endturn.values.serialise import Serialiser
+from endturn.values.typed import Typed
 from endturn.values.walk import copy_of, walked
 
 if TYPE_CHECKING:
     from endturn.functions.definition import Definition
+    from endturn.values.declared import Declared
+    from endturn.values.serialise import Serialiser
 
 _NOTHING_LEARNED = Learned()
 
@@ -93,7 +92,7 @@ class FunctionCall(NamedTuple):
             return Typed(value, declared)
         if declared.is_open and not declared.has_serializer:
             return inputs.value_of(name, result_as_declared)
-        if not mentions_serializer(declared.annotation):
+        if not declared.mentions_serializer:
             return Typed(inputs.value_of(name, result_as_data), declared)
         # A serializer takes the results themselves, not the names of labels or the words of a preview.
         if inputs.is_known(name):
@@ -107,8 +106,6 @@ class FunctionCall(NamedTuple):
             return value
 
         def narrowed(node: object, _: int) -> object:
-            if isinstance(node, Typed):
-                return Typed(node.value, node.declared)  # a new object ends the walk here
             bases = (
                 each for each in (declared, declared.item, declared.entry) if each.is_base_of(type(node))
             )
@@ -145,6 +142,8 @@ class FunctionCall(NamedTuple):
 
     def _was_filled(self, name: str, value: object) -> bool:
         """Whether the instructions already say all that can be said of an argument."""
+        from endturn.values.serialise import Serialiser
+
         if name in self.definition.placeholders:
             return True
         if any(each.parameter == name for each in self.definition.placeholders.values()):
@@ -188,10 +187,12 @@ def _is_gap(value: object, declared: Declared) -> bool:
 
 
 def _typed(value: object) -> Typed:
-    return value if isinstance(value, Typed) else Typed(value, declare(object))
+    return value if isinstance(value, Typed) else Typed.of(value)
 
 
 def _follow(definition: Definition, placeholder: Placeholder, value: Typed) -> Typed:
+    from endturn.values.attributes import attribute_of
+
     try:
         for name in placeholder.attributes:
             value = attribute_of(value, name)

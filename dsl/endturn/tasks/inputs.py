@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from endturn.errors import DependencyFailed
 from endturn.tasks.ref import Ref
-from endturn.values.declared import declare
-from endturn.values.encoder import Typed
+from endturn.values.typed import Typed
 from endturn.values.walk import SCALARS, Walk, copy_of_result, walked
 
 if TYPE_CHECKING:
@@ -39,7 +38,7 @@ def result_as_data(task: Task[object]) -> object:
 def result_as_declared(task: Task[object]) -> Typed:
     """The same with the task's result type, since a body or a validator may have returned a subclass."""
     is_value = task.is_successful() and not task.is_classifier()
-    return Typed(result_as_data(task), declare(task.spec.result.annotation if is_value else object))
+    return Typed.of(result_as_data(task), task.spec.result.annotation if is_value else object)
 
 
 def result_as_argument(task: Task[object]) -> object:

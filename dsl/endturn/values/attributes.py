@@ -6,9 +6,10 @@ from collections.abc import Mapping
 
 from endturn.values.declared import declare, declared_result
 from endturn.values.dumping import FOR_PROMPTS
-from endturn.values.encoder import Encoder, Typed
+from endturn.values.encoder import Encoder
 from endturn.values.layout import Layout
 from endturn.values.records import is_record
+from endturn.values.typed import Typed
 
 
 def attribute_of(holder: Typed, name: str) -> Typed:
@@ -19,7 +20,7 @@ def attribute_of(holder: Typed, name: str) -> Typed:
     if declared.has_serializer:
         written = Encoder().encode(value, declared)
         if isinstance(written, dict) and name in written:
-            return Typed(written[name], declare(object))
+            return Typed.of(written[name])
         raise ValueError(f"the serializer of the {type(value).__name__} writes no {name!r}")
 
     if is_record(type(value)):
@@ -45,7 +46,7 @@ def _field(value: object, layout: Layout, name: str) -> Typed:
     if isinstance(written, dict) and name in written:
         if name in raws and FOR_PROMPTS.is_unchanged(written[name], raws[name]):
             return Typed(raws[name], declared)
-        return Typed(written[name], declare(object))
+        return Typed.of(written[name])
     if name in raws and not layout.is_rewritten:
         return Typed(raws[name], declared)
     raise ValueError(

@@ -54,6 +54,12 @@ class Declared:
         return cls is bytes or any(setting in config for setting in _LEAF_SETTINGS)
 
     @cached_property
+    def mentions_serializer(self) -> bool:
+        """Whether it has `Annotated` serializers, for the value or for its items."""
+        inner = (declare(each) for each in get_args(self.annotation) if get_origin(each))
+        return self.has_serializer or any(each.mentions_serializer for each in inner)
+
+    @cached_property
     def adapter(self) -> TypeAdapter[tuple[object]]:
         """For a type that `needs_pydantic`."""
         serializers = [each for member in self._members for each in member.serializers]
@@ -185,18 +191,11 @@ def _layout(declared: Record, own: Record) -> Layout:
     for name, field in declared.fields.items():
         if (own_field := own.fields.get(name)) is None:
             continue
-        if mentions_serializer(own_field.annotation):
+        if declare(own_field.annotation).mentions_serializer:
             fields[name] = field, declare(own_field.annotation, own.owner)
         else:
             fields[name] = field, declare(field.annotation, declared.owner)
     return Layout(declared, own, fields)
-
-
-def mentions_serializer(annotation: object) -> bool:
-    """Whether it has `Annotated` serializers, for the value or for its items."""
-    return declare(annotation).has_serializer or any(
-        mentions_serializer(each) for each in get_args(annotation) if get_origin(each)
-    )
 
 
 def _is_mapping(cls: type) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, MappingView
-from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache
 from itertools import islice
@@ -21,20 +20,13 @@ from endturn.values.dumping import FOR_PROMPTS, FOR_TOOLS, is_numpy, plain
 from endturn.values.layout import Layout
 from endturn.values.missing import is_missing
 from endturn.values.records import is_record
+from endturn.values.typed import Typed
 from endturn.values.walk import TooDeep, TooMany, is_media_class
 
 if TYPE_CHECKING:
     from pydantic_ai.messages import UserContent
 
 _Method: TypeAlias = "Callable[[Encoder, Any, Declared, int], object]"
-
-
-@dataclass(frozen=True, slots=True)
-class Typed:
-    """A value with its declared type. It may stand anywhere in what an `Encoder` is given."""
-
-    value: object
-    declared: Declared
 
 
 class Encoder:
@@ -61,7 +53,26 @@ class Encoder:
         kind: type = type(value)
         if kind is int or kind is bool or value is None:
             return value
-        return _method_for(kind)(self, value, declared, depth)
+        return self._method_for(kind)(self, value, declared, depth)
+
+    @classmethod
+    @lru_cache(maxsize=1024)
+    def _method_for(cls, kind: type) -> _Method:
+        table: list[tuple[bool, _Method]] = [
+            (kind is Typed, cls._typed),
+            (kind is Scored, cls._scored),
+            (issubclass(kind, Enum), cls._enum),
+            (issubclass(kind, float), cls._float),
+            (issubclass(kind, str | bytes), cls._leaf),
+            (is_media_class(kind), cls._media),
+            (is_record(kind), cls._record),
+            (issubclass(kind, Mapping), cls._mapping),
+            (issubclass(kind, set | frozenset), cls._set),
+            (issubclass(kind, list | tuple | deque | range | MappingView), cls._sequence),
+            (is_numpy(kind), cls._numpy),
+            (issubclass(kind, Iterator), cls._iterator),
+        ]
+        return next((method for applies, method in table if applies), cls._leaf)
 
     def _enter(self, size: int, depth: int) -> int:
         """Count the children of a container, and return their depth."""
@@ -196,26 +207,7 @@ class Encoder:
     def _unless_changed(self, written: object, raw: object, declared: Declared, depth: int) -> object:
         """What a serializer wrote. A value that it left alone gets our form of enums, sets and media."""
         kind: type = type(raw)
-        method = _method_for(kind)
-        if method not in (Encoder._leaf, Encoder._float) and self.dumper.is_unchanged(written, raw):
+        method = self._method_for(kind)
+        if method not in (self._method_for(str), self._method_for(float)) and self.dumper.is_unchanged(written, raw):
             return method(self, raw, declared, depth)
         return self.encode(written, declare(object), depth)
-
-
-@lru_cache(maxsize=1024)
-def _method_for(cls: type) -> _Method:
-    table: list[tuple[bool, _Method]] = [
-        (cls is Typed, Encoder._typed),
-        (cls is Scored, Encoder._scored),
-        (issubclass(cls, Enum), Encoder._enum),
-        (issubclass(cls, float), Encoder._float),
-        (issubclass(cls, str | bytes), Encoder._leaf),
-        (is_media_class(cls), Encoder._media),
-        (is_record(cls), Encoder._record),
-        (issubclass(cls, Mapping), Encoder._mapping),
-        (issubclass(cls, set | frozenset), Encoder._set),
-        (issubclass(cls, list | tuple | deque | range | MappingView), Encoder._sequence),
-        (is_numpy(cls), Encoder._numpy),
-        (issubclass(cls, Iterator), Encoder._iterator),
-    ]
-    return next((method for applies, method in table if applies), Encoder._leaf)

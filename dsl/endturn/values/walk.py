@@ -10,11 +10,14 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from enum import Enum
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from endturn.limits import MAX_NESTING, MAX_VALUES
 
 SCALARS: frozenset[type] = frozenset({str, int, float, bool, type(None)})
+
+Replace: TypeAlias = Callable[[object, int], object]
+"""Given a node and its depth, returns that node or another in its place."""
 
 
 class TooLarge(ValueError):
@@ -50,26 +53,26 @@ def _is_array(value: object) -> bool:
     return numpy is not None and type(value) is numpy.ndarray
 
 
-def walked(value: Any, replace: Callable[[Any, int], Any], copying: bool) -> Any:
+def walked(value: object, replace: Replace, copying: bool) -> object:
     try:
         return Walk(replace, copying)(value)
     except TooLarge:
         return value  # a body may still use it; a prompt will refuse it
 
 
-def copy_of(value: Any, replace: Callable[[Any, int], Any] = lambda node, _: node) -> Any:
+def copy_of(value: object, replace: Replace = lambda node, _: node) -> Any:
     """Containers, dataclasses, models and arrays are copied. Other objects, such as clients, are shared."""
     return value if type(value) in SCALARS else walked(value, replace, copying=True)
 
 
-def copy_of_result(value: Any, is_labels: bool) -> Any:
+def copy_of_result(value: object, is_labels: bool) -> object:
     """Labels keep their identity."""
     if is_labels:
         return list(value) if type(value) is list else value
     return copy_of(value)
 
 
-def frozen_if_array(node: Any, _: int) -> Any:
+def frozen_if_array(node: Any, _: int) -> object:
     """A read-only copy, which further copies can share."""
     if _is_array(node):
         node = node.copy()
@@ -83,7 +86,7 @@ class Walk:
     Without `copying`, a container in which nothing was replaced is returned as it is.
     """
 
-    def __init__(self, replace: Callable[[Any, int], Any], copying: bool = False) -> None:
+    def __init__(self, replace: Replace, copying: bool = False) -> None:
         self._replace = replace
         self._copying = copying
         self._values = 0
@@ -95,7 +98,7 @@ class Walk:
             return value
         if depth > MAX_NESTING:
             raise TooDeep
-        replaced = self._replace(value, depth)
+        replaced: Any = self._replace(value, depth)
         if replaced is not value:
             return replaced
         shape, names = _shape_of(kind)
@@ -145,7 +148,7 @@ def _shape_of(cls: type) -> tuple[Literal["enum", "collection", "mapping", "reco
     return "other", []
 
 
-def _refilled(old: Any, items: list[Any]) -> Any:
+def _refilled(old: Any, items: list[object]) -> object:
     if type(old) is list:
         return items
     if isinstance(old, list | deque):
@@ -158,7 +161,7 @@ def _refilled(old: Any, items: list[Any]) -> Any:
     return type(old)(items) if type(old) in (tuple, set, frozenset) else old
 
 
-def _with_entries(old: Any, entries: dict[Any, Any]) -> Any:
+def _with_entries(old: object, entries: dict[object, object]) -> object:
     if type(old) is dict or not isinstance(old, dict):
         return entries
     new = copy.copy(old)
@@ -166,7 +169,7 @@ def _with_entries(old: Any, entries: dict[Any, Any]) -> Any:
     return new
 
 
-def _with_fields(old: Any, fields: dict[str, Any]) -> Any:
+def _with_fields(old: object, fields: dict[str, object]) -> object:
     new = copy.copy(old)
     for name, value in fields.items():
         if value is not getattr(old, name, None):
