@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from endturn.errors import TaskDefinitionError
 from endturn.functions.mapping import MapRun

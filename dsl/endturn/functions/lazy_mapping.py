@@ -6,7 +6,6 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterable, Iterator, Sized
-from typing import Any
 
 from endturn.engine.scheduler import Scheduler
 from endturn.functions.mapping import MapRun, Rows

@@ -35,7 +35,9 @@ def _twins(build: Callable[..., Task[object]]) -> tuple[Any, Any]:
     return now, later
 
 
-def _job(name: str, what: str, result_type: object, data: dict[str, object], options: dict[str, Any]) -> Task[object]:
+def _job(
+    name: str, what: str, result_type: Any, data: dict[str, object], options: dict[str, Any]
+) -> Task[object]:
     told = "\n\n".join(filter(None, (what, options.pop("instructions", None))))
     context = {**(options.pop("context", None) or {}), **data}
     return Task(told, result_type, context=context, **{"name": name, **options})
@@ -50,7 +52,7 @@ def _list_of(target: Any) -> Any:
     return list[target]
 
 
-def _run(instructions: str, result_type: object = str, **options: object) -> Task[object]:
+def _run(instructions: str, result_type: Any = str, **options: Any) -> Task[object]:
     """Follow instructions, and return a `result_type`."""
     return Task(instructions, result_type, **options)
 
@@ -97,7 +99,7 @@ def _summarize(data: object, **options: object) -> Task[object]:
     return _job("summarize", "Summarise the data briefly.", str, {"data": data}, options)
 
 
-def _say(message: str, **options: object) -> Task[object]:
+def _say(message: str, **options: Any) -> Task[object]:
     """Send a message and return the reply. Inside a `Thread`, that makes a conversation."""
     with scope.using(instructions=options.pop("instructions", None)):
         return Task(message, str, **{"name": "say", **options})
@@ -128,7 +130,9 @@ def plan_async(
     return planned()
 
 
-def plan(instructions: str, *, context: Mapping[str, object] | None = None, **options: object) -> list[Task[str]]:
+def plan(
+    instructions: str, *, context: Mapping[str, object] | None = None, **options: object
+) -> list[Task[str]]:
     """Have a model split a goal into tasks that depend on each other. Run them with `run_tasks`."""
     return run_sync(plan_async(instructions, context=context, **options))
 

@@ -208,6 +208,8 @@ class Encoder:
         """What a serializer wrote. A value that it left alone gets our form of enums, sets and media."""
         kind: type = type(raw)
         method = self._method_for(kind)
-        if method not in (self._method_for(str), self._method_for(float)) and self.dumper.is_unchanged(written, raw):
+        if method not in (self._method_for(str), self._method_for(float)) and self.dumper.is_unchanged(
+            written, raw
+        ):
             return method(self, raw, declared, depth)
         return self.encode(written, declare(object), depth)
