@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from mypy import types
 from mypy.maptype import map_instance_to_supertype
-from mypy.nodes import Decorator, Var
+from mypy.nodes import Decorator, FuncDef, SymbolNode, Var
 from mypy.types import AnyType, Instance, ProperType, Type, TypeOfAny, get_proper_type
 
 from endturn_mypy import names
@@ -49,7 +49,9 @@ def lookup(site: Site, owner: ProperType, name: str) -> Type | None:
         mapping = map_instance_to_supertype(instance, site.checker.lookup_typeinfo(names.MAPPING))
         return _UNKNOWN if base else mapping.args[1]
     if base is None:
-        return _UNKNOWN if info.fallback_to_any or info.get("__getattr__") else None
+        if info.fallback_to_any or info.get("__getattr__"):
+            return _UNKNOWN
+        return None
     return as_seen_from(instance, base, _value_type(base.names[name].node))
 
 
@@ -57,7 +59,9 @@ def public_names(owner: ProperType) -> list[str]:
     if isinstance(owner, types.TypedDictType):
         return list(owner.items)
     instance = _instance(owner)
-    return [name for base in instance.type.mro for name in base.names if name[0] != "_"] if instance else []
+    if instance is None:
+        return []
+    return [name for base in instance.type.mro for name in base.names if not name.startswith("_")]
 
 
 def _instance(owner: ProperType) -> Instance | None:
@@ -68,13 +72,16 @@ def _instance(owner: ProperType) -> Instance | None:
     return owner if isinstance(owner, Instance) else None
 
 
-def _value_type(member: object) -> Type:
-    if isinstance(member, Decorator) and member.var.is_property:
-        getter = member.func.type
-        declared = getter.ret_type if isinstance(getter, types.CallableType) else None
-    else:
+def _value_type(member: SymbolNode | None) -> Type:
+    match member:
+        case Decorator(var=Var(is_property=True), func=FuncDef(type=types.CallableType() as getter)):
+            declared = getter.ret_type
         # An inferred type may not be there yet, and the verdict must not depend on the order of files.
-        declared = member.type if isinstance(member, Var) and not member.is_inferred else None
+        case Var(type=Type() as declared, is_inferred=False):
+            pass
+        case _:
+            return _UNKNOWN
     proper = get_proper_type(declared)
-    is_descriptor = isinstance(proper, Instance) and proper.type.get("__get__")
-    return _UNKNOWN if declared is None or is_descriptor else declared
+    if isinstance(proper, Instance) and proper.type.get("__get__"):
+        return _UNKNOWN  # a descriptor gives something other than itself
+    return declared

@@ -35,7 +35,9 @@ def _check_given(site: Site, shape: Shape, call: CallExpr, given: Expression | N
         site.fail(message, codes.LABELS if shape.many_flag else codes.RETURN)
         return []
     if (spelled := spelled_type(checker, given)) is not None:
-        return [_result(checker, shape, call, spelled)] if _check_type(site, shape, spelled) else []
+        if _check_type(site, shape, spelled):
+            return [_result(checker, shape, call, spelled)]
+        return []
     if written := shape.takes_labels and labels.read(checker, given, shape.may_nest):
         if written.problem:
             site.fail(written.problem, codes.LABELS)
@@ -43,7 +45,9 @@ def _check_given(site: Site, shape: Shape, call: CallExpr, given: Expression | N
         choices = _label_types(checker, given, written)
         return [inference.chosen(checker, shape, call, label, written.many) for label in choices]
     held = _held_by(checker, type_of(checker, given))
-    return [_result(checker, shape, call, held)] if held else []
+    if held:
+        return [_result(checker, shape, call, held)]
+    return []
 
 
 def _label_types(checker: TypeChecker, given: Expression, written: labels.Written) -> list[Type]:

@@ -84,9 +84,7 @@ def check_definition(site: Site, statement: Decorator) -> None:
     prompts.check(site, function, signature, argument(options, "instructions"))
     if name := source_of(site.checker, site.checker.tree.fullname).undefined_in_result(function.line):
         hint = 'Import it outside "if TYPE_CHECKING:"'
-        site.fail(
-            f'The result type mentions "{name}", which is not defined at run time. {hint}', codes.RETURN
-        )
+        site.fail(f'The result mentions "{name}", which is not defined at run time. {hint}', codes.RETURN)
     _check_result(site, function, options)
     quotes.check(site, function, _result_of(site, function))
 

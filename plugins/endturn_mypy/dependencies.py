@@ -18,10 +18,16 @@ class Dependencies:
     def add(self, checker: TypeChecker, node: TypeInfo | TypeAlias) -> None:
         """The code being checked depends on an alias, or on a class and its bases."""
         modules = self._modules.setdefault(checker.tree.fullname, set())
-        for each in node.mro[:-1] if isinstance(node, TypeInfo) else [node]:
-            modules.add(each.module_name if isinstance(each, TypeInfo) else each.module)
-            if self._in_daemon or checker.options.cache_fine_grained:
-                for trigger in (make_trigger(each.fullname), make_wildcard_trigger(each.fullname)):
+        if isinstance(node, TypeAlias):
+            modules.add(node.module)
+            watched = [node.fullname]
+        else:
+            classes = node.mro[:-1]  # all but `object`
+            modules.update(each.module_name for each in classes)
+            watched = [each.fullname for each in classes]
+        if self._in_daemon or checker.options.cache_fine_grained:
+            for name in watched:
+                for trigger in (make_trigger(name), make_wildcard_trigger(name)):
                     self._triggers.setdefault(trigger, set()).add(checker.tscope.current_target())
 
     def cleared(self, checker: TypeChecker) -> set[tuple[Type, bool]]:

@@ -19,6 +19,30 @@ SignatureHook = Callable[[SignatureContext], CallableType]
 ReturnHook = Callable[[ReturnContext], Type]
 
 
+RETURN_HOOKS: dict[str, ReturnHook] = {
+    **{f"{name}.__call__": decorator.without_type_variables for name in names.DECORATORS},
+    **{name: partial(inference.narrow, shape) for name, shape in SHAPES.items() if shape.takes_labels},
+}
+
+
+def signature_hooks(dependencies: Dependencies) -> dict[str, SignatureHook]:
+    return {
+        **{f"{name}.__call__": partial(decorator.check, dependencies) for name in names.DECORATORS},
+        **{name: partial(calls.check, dependencies, shape) for name, shape in SHAPES.items()},
+        **{
+            f"{name}.{method}": task_arguments.accept_tasks
+            for name in names.TASK_FUNCTIONS
+            for method in ("task", "preview", "stream")
+        },
+        **{f"{name}.map_frame": rows.name_keywords for name in names.TASK_FUNCTIONS},
+        **{f"{name}.__call__": rows.check_map for name in names.MAPPERS},
+        f"{names.LEARN}.__call__": rows.check_learn,
+        f"{names.DISTILL}.__call__": rows.check_distill,
+        names.PARTIAL: partials.bind,
+        f"{names.PARTIAL}.__call__": partials.call,
+    }
+
+
 class EndTurnPlugin(Plugin):
     """Errors come from signature hooks: one from a return hook would fail the overload that matched."""
 
@@ -26,24 +50,8 @@ class EndTurnPlugin(Plugin):
         super().__init__(options)
         sources = sorted(Path(__file__).parent.glob("*.py"))
         self._checksum = zlib.crc32(b"".join(map(Path.read_bytes, sources)))
-        self._dependencies = dependencies = Dependencies(options.fine_grained_incremental)
-        self._signature_hooks: dict[str, SignatureHook] = {
-            names.PARTIAL: partials.bind,
-            f"{names.PARTIAL}.__call__": partials.call,
-        }
-        self._return_hooks: dict[str, ReturnHook] = {}
-        for name in names.DECORATORS:
-            self._signature_hooks[f"{name}.__call__"] = partial(decorator.check, dependencies)
-            self._return_hooks[f"{name}.__call__"] = decorator.without_type_variables
-        for name in names.MAPPERS:
-            self._signature_hooks[f"{name}.__call__"] = rows.check
-        for name in names.TASK_FUNCTIONS:
-            for method in ("task", "preview", "stream"):
-                self._signature_hooks[f"{name}.{method}"] = task_arguments.accept_tasks
-        for name, shape in SHAPES.items():
-            self._signature_hooks[name] = partial(calls.check, dependencies, shape)
-            if shape.takes_labels:
-                self._return_hooks[name] = partial(inference.narrow, shape)
+        self._dependencies = Dependencies(options.fine_grained_incremental)
+        self._signature_hooks = signature_hooks(self._dependencies)
 
     def get_function_signature_hook(self, fullname: str) -> SignatureHook | None:
         return self._signature_hooks.get(fullname)
@@ -52,10 +60,10 @@ class EndTurnPlugin(Plugin):
         return self._signature_hooks.get(fullname)
 
     def get_function_hook(self, fullname: str) -> ReturnHook | None:
-        return self._return_hooks.get(fullname) or wrappers.hook_for(self, self._dependencies, fullname)
+        return RETURN_HOOKS.get(fullname) or wrappers.hook_for(self, self._dependencies, fullname)
 
     def get_method_hook(self, fullname: str) -> ReturnHook | None:
-        return self._return_hooks.get(fullname) or wrappers.hook_for(self, self._dependencies, fullname)
+        return RETURN_HOOKS.get(fullname) or wrappers.hook_for(self, self._dependencies, fullname)
 
     def report_config_data(self, ctx: ReportConfigContext) -> int:
         """A new plugin voids the cache. By itself mypy would notice a change to `__init__.py` only."""

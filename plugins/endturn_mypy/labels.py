@@ -54,7 +54,9 @@ def read(checker: TypeChecker, given: Expression, may_nest: bool) -> Written | N
         if any(_is_a(checker, item, ("builtins.list",)) for item in inner):
             return Written(problem=f"The labels are nested too deeply. {_SHAPES}")
         found = _flat(checker, items[0], inner, many=True)
-        return found if found.literal else found._replace(nested=_type(checker, items[0]))
+        if found.literal:
+            return found
+        return found._replace(nested=_type(checker, items[0]))
     if any(_is_a(checker, item, ("builtins.list",)) for item in items):
         return Written(problem=f"A list among the labels must be the only item. {_SHAPES}")
     return _flat(checker, given, items, many=False)
@@ -87,7 +89,9 @@ def _flat(checker: TypeChecker, collection: Item, items: list[Item], many: bool)
                 return Written(problem=f"The label {shown} is given twice. Give each label once")
             seen.add(identity)
     known_types: list[Type] = [literal for literal in literals if literal is not None]
-    return Written(many, make_simplified_union(known_types) if len(known_types) == len(items) else None)
+    if len(known_types) < len(items):
+        return Written(many)
+    return Written(many, make_simplified_union(known_types))
 
 
 def _items_of(checker: TypeChecker, collection: Item) -> list[Item] | None:
@@ -107,18 +111,23 @@ def _type(checker: TypeChecker, item: Item) -> ProperType | None:
         return None
     if isinstance(item, nodes.StrExpr):  # by far the most common, and there may be thousands
         return LiteralType(item.value, checker.str_type())
-    return item if isinstance(item, ProperType) else type_of(checker, item)
+    if isinstance(item, ProperType):
+        return item
+    return type_of(checker, item)
 
 
 def _is_a(checker: TypeChecker, item: Item, classes: tuple[str, ...]) -> bool:
     found = _type(checker, item)
-    found = found.partial_fallback if isinstance(found, TupleType) else found
+    if isinstance(found, TupleType):
+        found = found.partial_fallback
     return isinstance(found, Instance) and any(map(found.type.has_base, classes))
 
 
 def _literal(checker: TypeChecker, item: Item) -> LiteralType | NoneType | None:
     found = _type(checker, item)
-    return found if found is None or isinstance(found, NoneType) else as_literal(found)
+    if found is None or isinstance(found, NoneType):
+        return found
+    return as_literal(found)
 
 
 def _identity(item: Item, literal: LiteralType | NoneType | None) -> tuple[object, str] | None:

@@ -23,7 +23,9 @@ def may_give_schema(site: Site, written_at: Place) -> bool:
         parts = source_of(site.checker, place.module).parts_at(place.within)
         if any(map(_gives_schema, parts)):
             return True
-        waiting += _aliases_among(site, place.module, parts) if parts else _in_bases(site, place)
+        waiting += _aliases_among(site, place.module, parts)
+        if not parts:
+            waiting += _in_bases(site, place)
     return False
 
 
@@ -50,8 +52,9 @@ def _symbol(module: MypyFile, part: ast.AST) -> SymbolNode | None:
     owner: SymbolNode | None = module
     if isinstance(part, ast.Attribute):
         owner = _symbol(module, part.value)
-    found = owner.names.get(last_name(part) or "") if isinstance(owner, MypyFile) else None
-    return found.node if found else None
+    if isinstance(owner, MypyFile) and (found := owner.names.get(last_name(part) or "")):
+        return found.node
+    return None
 
 
 def _gives_schema(node: ast.AST) -> bool:

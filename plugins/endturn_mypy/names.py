@@ -17,6 +17,8 @@ TASK_FUNCTIONS = (
     "endturn_typing.functions.AsyncIteratorTaskFunction",
 )
 MAPPERS = ("endturn_typing.functions.Mapper", "endturn_typing.functions.AsyncMapper")
+LEARN = "endturn_typing.examples.Learn"
+DISTILL = "endturn_typing.examples.Distill"
 ONE_LINERS = "endturn_typing.one_liners"
 
 ITERATORS = ("typing.Iterator", "typing.AsyncIterator")

@@ -11,6 +11,7 @@ from mypy.subtypes import find_member
 from mypy.types import (
     AnyType,
     CallableType,
+    ExtraAttrs,
     FunctionLike,
     Instance,
     LiteralType,
@@ -59,11 +60,8 @@ def bind(ctx: SignatureContext) -> CallableType:
 
 def call(ctx: SignatureContext) -> CallableType:
     """The signature of a call of the partial."""
-    partial = instance_of(ctx.type, names.PARTIAL) if isinstance(ctx, MethodSigContext) else None
-    bound = (
-        get_proper_type(partial.extra_attrs.attrs.get(_BOUND)) if partial and partial.extra_attrs else None
-    )
-    if not isinstance(bound, CallableType):
+    bound = _bound_by(ctx)
+    if bound is None:
         return ctx.default_signature
     given: list[Argument]
     match ctx.args[0], ctx.context:
@@ -77,10 +75,20 @@ def call(ctx: SignatureContext) -> CallableType:
     earlier: list[Argument] = [
         (TempNode(kept, context=ctx.context), kind, name)
         for kept, kind, name in zip(bound.arg_types, bound.arg_kinds, bound.arg_names, strict=True)
-        if name not in replaced
+        # A dict is taken to hold only options, which do not change the result.
+        if name not in replaced and not (kind == nodes.ARG_STAR2 and kept == _ANY)
     ]
     checker, callee = checker_of(ctx.api), get_proper_type(bound.ret_type)
     return _giving(checker, _check(checker, callee, _call(callee, earlier + given, ctx.context)))
+
+
+def _bound_by(ctx: SignatureContext) -> CallableType | None:
+    match ctx:
+        case MethodSigContext(type=Instance(extra_attrs=ExtraAttrs() as extra)):
+            bound = get_proper_type(extra.attrs.get(_BOUND))
+            if isinstance(bound, CallableType):
+                return bound
+    return None
 
 
 def _name_of(callee: ProperType) -> str:
@@ -115,14 +123,18 @@ def _kept_type(checker: TypeChecker, shape: Shape | None, call: CallExpr, given:
     if not (shape and given is argument(call, shape.parameter, shape.position)):
         # Only a flag changes the result. The rest was checked where it was bound, in the context it needs.
         may_be_flag = instance_of(found, "builtins.bool") or isinstance(found, LiteralType | TypedDictType)
-        return (as_literal(found) or found) if may_be_flag else _ANY
+        if may_be_flag:
+            return as_literal(found) or found
+        return _ANY
     if (spelled := calls.spelled_type(checker, given)) is not None:
         return TypeType.make_normalized(spelled, is_type_form=True)
     written = labels.read(checker, given, shape.may_nest)
     if not (written and written.literal):
         return found
     choices = checker.named_generic_type("builtins.list", [written.literal])
-    return checker.named_generic_type("builtins.list", [choices]) if written.many else choices
+    if written.many:
+        return checker.named_generic_type("builtins.list", [choices])
+    return choices
 
 
 def _call(callee: ProperType, arguments: list[Argument], where: Context) -> CallExpr:
@@ -138,7 +150,10 @@ def _call(callee: ProperType, arguments: list[Argument], where: Context) -> Call
 
 
 def _check(checker: TypeChecker, callee: ProperType, call: CallExpr) -> Type:
-    name = None if isinstance(callee, Instance) else _name_of(callee)
+    """The type of a call, with the plugin's hooks applied and its errors reported."""
+    name = None
+    if isinstance(callee, FunctionLike):  # mypy itself names an object's `__call__`
+        name = _name_of(callee)
     return checker.expr_checker.check_call_expr_with_callee_type(callee, call, name, None)
 
 

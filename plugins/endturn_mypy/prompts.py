@@ -33,7 +33,9 @@ def check(site: Site, function: FuncDef, signature: CallableType, instructions: 
     if instructions and literal and isinstance(literal.value, str):
         texts.append((literal.value, instructions))
     for text, where in texts:
-        for piece in _runtime_parser()(text) if "{" in text else ():
+        if "{" not in text:
+            continue
+        for piece in _runtime_parser()(text):
             if not isinstance(piece, str) and (problem := _problem(site, piece, function, signature)):
                 site.fail(f'Placeholder "{{{piece.path}}}": {problem}', codes.PROMPT, where)
 

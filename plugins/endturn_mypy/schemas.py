@@ -142,7 +142,9 @@ def _field(owner: TypeInfo, name: str) -> Place:
 
 def _class_of(part: ProperType) -> TypeInfo | None:
     if isinstance(part, types.TypedDictType):
-        return None if part.is_anonymous() else part.fallback.type
+        if part.is_anonymous():
+            return None
+        return part.fallback.type
     if isinstance(part, types.TupleType):
         return part.partial_fallback.type
     return part.type if isinstance(part, Instance) else None

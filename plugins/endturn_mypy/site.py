@@ -73,7 +73,9 @@ def as_literal(type_: Type) -> LiteralType | None:
     proper = get_proper_type(type_)
     if isinstance(proper, Instance):
         return proper.last_known_value
-    return proper if isinstance(proper, LiteralType) else None
+    if isinstance(proper, LiteralType):
+        return proper
+    return None
 
 
 def argument(call: Context, name: str, position: int | None = None) -> Expression | None:

@@ -12,7 +12,7 @@ from mypy.checker import TypeChecker
 from mypy.erasetype import erase_typevars
 from mypy.maptype import map_instance_to_supertype
 from mypy.messages import format_type_distinctly
-from mypy.nodes import CallExpr, Expression
+from mypy.nodes import CallExpr, Context, Expression
 from mypy.subtypes import is_subtype
 from mypy.typeops import try_getting_instance_fallback
 from mypy.types import (
@@ -47,13 +47,17 @@ _ANY = AnyType(TypeOfAny.special_form)
 
 
 def accept_tasks(ctx: SignatureContext) -> CallableType:
-    checker, call = checker_of(ctx.api), ctx.context
+    return with_tasks_accepted(checker_of(ctx.api), ctx.default_signature, ctx.context)
+
+
+def with_tasks_accepted(checker: TypeChecker, signature: CallableType, call: Context) -> CallableType:
+    """Check the arguments that hold a task, and return a signature that lets them through."""
     if not (isinstance(call, CallExpr) and is_reporting(checker)):
-        return ctx.default_signature
+        return signature
     with_tasks = {index for index, given in enumerate(call.args) if _passes_task(checker, given)}
     if not with_tasks:
-        return ctx.default_signature
-    signature = ctx.default_signature.with_unpacked_kwargs().with_normalized_var_args()
+        return signature
+    signature = signature.with_unpacked_kwargs().with_normalized_var_args()
     actuals_of = map_actuals_to_formals(
         call.arg_kinds,
         call.arg_names,
@@ -166,14 +170,18 @@ def _wanted_items(
                 return None
             return [(value, wanted.items[key]) for key, value in entries.items()]
         arguments = _arguments_for(checker.named_type("builtins.dict"), wanted)
-        return None if arguments is None else list(_entries(checker, display, arguments))
+        if arguments is None:
+            return None
+        return list(_entries(checker, display, arguments))
     assert isinstance(display, nodes.ListExpr | nodes.SetExpr | nodes.TupleExpr)
     if isinstance(wanted, TupleType):
         is_plain = (
             isinstance(display, nodes.TupleExpr) and wanted.partial_fallback.type.fullname == "builtins.tuple"
         )
         same_length = len(display.items) == len(wanted.items)
-        return list(zip(display.items, wanted.items, strict=True)) if is_plain and same_length else None
+        if is_plain and same_length:
+            return list(zip(display.items, wanted.items, strict=True))
+        return None
     arguments = _arguments_for(checker.named_type(_DISPLAYED[type(display)]), wanted)
     if arguments is None:
         return None
@@ -224,7 +232,9 @@ def _paired(found: ProperType, wanted: ProperType) -> list[tuple[Type, Type]] | 
         return list(zip(found.items, wanted.items, strict=True))
     if isinstance(found, TypedDictType) and isinstance(wanted, TypedDictType):
         shared = [(item, wanted.items[key]) for key, item in found.items.items() if key in wanted.items]
-        return shared if wanted.required_keys <= found.required_keys else None
+        if wanted.required_keys <= found.required_keys:
+            return shared
+        return None
     container = try_getting_instance_fallback(found)
     if not (container and isinstance(wanted, Instance) and container.type.has_base(wanted.type.fullname)):
         return None

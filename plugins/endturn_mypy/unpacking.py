@@ -27,4 +27,6 @@ def row_for(checker: TypeChecker, row: CallableType, call: Context) -> CallableT
     )
     without.set_line(call)
     result, error = inferred(checker, without, checker.expr_checker.type_context[-1])
-    return row if error else row.copy_modified(ret_type=result)
+    if error:
+        return row
+    return row.copy_modified(ret_type=result)

@@ -27,8 +27,8 @@ from endturn_typing.options import DecoratorOptions
 P = ParamSpec("P")
 R = TypeVar("R")
 
-# mypy takes this name as true. It has no need of the rows for methods, and with them would give `Any`.
-MYPY: Final = False
+# Only pyright needs the rows for methods, and only it reads under `if not MYPY`. They would mislead the others.
+MYPY: Final = True
 
 class Decorate(Protocol):
     """`task(...)`, waiting for its function."""

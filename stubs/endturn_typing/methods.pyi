@@ -1,13 +1,15 @@
-"""What `@task` makes of a method, for pyright and ty.
+"""What `@task` makes of a method, for pyright.
 
 pyright does not bind a descriptor when it compares a class with its base or with a protocol.
 So these types leave `self` out of their parameters, and put it back when read from the class.
+A decorator above `@task` sees the first row of `__call__`, and a protocol the second.
 """
 
 # ruff: noqa: E501
 # fmt: off
+# mypy: disable-error-code="override"
 
-from typing import Concatenate, Never, ParamSpec, Protocol, TypeVar, overload
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
 
 from endturn_typing.functions import (
     AsyncIteratorTaskFunction,
@@ -24,28 +26,44 @@ Items_co = TypeVar("Items_co", covariant=True)
 class Method(Protocol[P, R_co]):
     """A function whose first parameter is named `self`, and whose others are `P`."""
 
-    def __call__(_self, /, self: Never, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
+    def __call__(_self, /, self: Any, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
 
 class TaskMethod(TaskFunction[P, R_co]):
-    @overload  # type: ignore[override]
+    @overload
+    def __call__(self, instance: Any, /, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
+    @overload
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
+    @overload
     def __get__(self, instance: None, owner: type[Owner], /) -> TaskFunction[Concatenate[Owner, P], R_co]: ...
     @overload
     def __get__(self, instance: object, owner: type | None = None, /) -> TaskFunction[P, R_co]: ...
 
 class AsyncTaskMethod(AsyncTaskFunction[P, R_co]):
-    @overload  # type: ignore[override]
+    @overload
+    async def __call__(self, instance: Any, /, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
+    @overload
+    async def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
+    @overload
     def __get__(self, instance: None, owner: type[Owner], /) -> AsyncTaskFunction[Concatenate[Owner, P], R_co]: ...
     @overload
     def __get__(self, instance: object, owner: type | None = None, /) -> AsyncTaskFunction[P, R_co]: ...
 
 class IteratorTaskMethod(IteratorTaskFunction[P, R_co, Items_co]):
-    @overload  # type: ignore[override]
+    @overload
+    def __call__(self, instance: Any, /, *args: P.args, **kwargs: P.kwargs) -> Items_co: ...
+    @overload
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Items_co: ...
+    @overload
     def __get__(self, instance: None, owner: type[Owner], /) -> IteratorTaskFunction[Concatenate[Owner, P], R_co, Items_co]: ...
     @overload
     def __get__(self, instance: object, owner: type | None = None, /) -> IteratorTaskFunction[P, R_co, Items_co]: ...
 
 class AsyncIteratorTaskMethod(AsyncIteratorTaskFunction[P, R_co, Items_co]):
-    @overload  # type: ignore[override]
+    @overload
+    def __call__(self, instance: Any, /, *args: P.args, **kwargs: P.kwargs) -> Items_co: ...
+    @overload
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Items_co: ...
+    @overload
     def __get__(self, instance: None, owner: type[Owner], /) -> AsyncIteratorTaskFunction[Concatenate[Owner, P], R_co, Items_co]: ...
     @overload
     def __get__(self, instance: object, owner: type | None = None, /) -> AsyncIteratorTaskFunction[P, R_co, Items_co]: ...

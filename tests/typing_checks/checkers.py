@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -24,8 +24,14 @@ class Message(NamedTuple):
 
 
 def configure(
-    folder: Path, plugins: str = "endturn_mypy", *, light: bool = True, cache: Path | None = None
+    folder: Path,
+    plugins: str = "endturn_mypy",
+    *,
+    light: bool = True,
+    also: Sequence[str] = (),
+    cache: Path | None = None,
 ) -> Path:
+    """A `light` run follows imports only into endturn, pydantic and the packages in `also`."""
     lines = ["[mypy]", "strict = True", f"plugins = {plugins}" if plugins else ""]
     if cache:
         lines.append(f"cache_dir = {cache}")
@@ -34,6 +40,7 @@ def configure(
         lines.append("follow_imports = skip")
     # An editable install is no site-package, so mypy would report on the library as well.
     followed = ["endturn", "endturn_typing", "endturn_pytest", "pydantic", "pydantic_core", "annotated_types"]
+    followed += also
     lines.append(f"[mypy-{','.join(f'{name}.*' for name in followed)}]\nfollow_imports = silent")
     (folder / "mypy.ini").write_text("\n".join(lines))
     return folder

@@ -16,9 +16,7 @@ from typing import Annotated, Any, Generic, Literal, NamedTuple, NewType
 from typing import NoReturn, Protocol, TypedDict, TypeVar
 import pydantic, pydantic.v1
 from pydantic.json_schema import SkipJsonSchema
-from endturn import Labels, Task, classify, task
-from endturn.results.quote import Quote
-from endturn.results.scored import Scored
+from endturn import Labels, Quote, Scored, Task, classify, task
 
 T = TypeVar("T")
 Id = NewType("Id", int)

@@ -1,11 +1,13 @@
 """The examples, and the page on typing, on real mypy."""
 
+import ast
 import re
 import shutil
+import sys
 
 import pytest
 
-from tests.typing_checks.checkers import HERE, ROOT, configure, differences, mypy
+from tests.typing_checks.checkers import HERE, ROOT, configure, differences, mypy, run
 
 
 @pytest.mark.slow
@@ -28,3 +30,36 @@ def test_the_page_on_typing_shows_what_mypy_says(project):
     assert differences(project / "page.py", mypy(project, "page.py")) == []
     shown = set(re.findall(r"# E: ([a-z-]+)", marked))
     assert shown >= {"arg-type", "task-return", "task-schema", "task-prompt", "task-labels", "task-validator"}
+
+
+def blocks_of(page, language):
+    return re.findall(rf"^```{language}(?: [^\n]*)?\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.slow
+def test_the_first_example_of_the_readme_is_clean_in_each_checker(project):
+    (project / "first.py").write_text(blocks_of(ROOT / "README.md", "python")[0])
+    (project / "pyproject.toml").write_text("\n".join(blocks_of(ROOT / "docs" / "typing.md", "toml")))
+
+    assert mypy(project, "first.py") == []
+    assert "0 errors" in run(project, "pyright", "--pythonpath", sys.executable, "first.py")
+    assert "All checks passed" in run(project, "ty", "check", "--python", sys.executable, "first.py")
+
+
+def test_no_task_in_the_manual_or_the_examples_is_only_a_docstring():
+    """pyright reports that body, unless the result is `None`."""
+    programs = [(file, file.read_text()) for file in (ROOT / "examples").rglob("*.py")]
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        if page.name != "api.md":
+            programs += [(page, block) for block in blocks_of(page, "python")]
+    found = [
+        f"{file.name}: {node.name}"
+        for file, code in programs
+        for node in ast.walk(ast.parse(code))
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+        and any(ast.unparse(each).startswith("task") for each in node.decorator_list)
+        and len(node.body) == 1
+        and ast.get_docstring(node)
+        and ast.unparse(node.returns) != "None"
+    ]
+    assert not found, f"End these with `...`: {found}"

@@ -35,7 +35,7 @@ def python(request, tmp_path_factory):
 
 
 def by_mypy(folder, python):
-    configure(folder, plugins="")
+    configure(folder, plugins="", also=["polars"])
     messages = mypy(folder, ".", "--exclude", "unpacked.py", python=python)
     return [(m.file, m.line, m.text) for m in messages if m.code != "note"]
 

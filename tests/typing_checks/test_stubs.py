@@ -21,6 +21,7 @@ CLASSES = {
     for node in ast.parse(file.read_text()).body
     if isinstance(node, ast.ClassDef)
 }
+FOR_THE_LIBRARY = {"bound", "learned", "variant"}
 ONE_LINERS = ["run", "cast", "classify", "extract", "generate", "summarize", "say", "plan"]
 
 
@@ -47,9 +48,39 @@ def count(text: str) -> int:
 )
 def test_a_task_function_has_the_members_of_its_stub(name):
     function = task(count)
-    public = {member for member in vars(type(function)) if not member.startswith("_")}
+    public = {member for member in dir(type(function)) if not member.startswith("_")} - FOR_THE_LIBRARY
+    if "Iterator" in name:
+        public -= {"learn", "distill"}  # they raise: an iterator is no label
     assert {member for member in members(name) if not member.startswith("_")} == public
-    assert [member for member in members(name) if not hasattr(function, member)] == []
+    assert members(name) - set(dir(function)) == set()
+
+
+def parameters_of(row):
+    """The names in a row of the stubs, after `self`, each with whether it is required."""
+    positional = [*row.args.posonlyargs, *row.args.args][1:]
+    required = len(positional) - len(row.args.defaults)
+    keywords = zip(row.args.kwonlyargs, row.args.kw_defaults, strict=True)
+    found = [(each.arg, index < required) for index, each in enumerate(positional)]
+    return found + [(each.arg, default is None) for each, default in keywords]
+
+
+@pytest.mark.parametrize(
+    ("method", "owner", "name"),
+    [
+        ("with_examples", "WithExamples", "__call__"),
+        ("evaluate", "Evaluate", "__call__"),
+        ("learn", "Learn", "__call__"),
+        ("distill", "Distill", "__call__"),
+        *[(method, "AnyTaskFunction", method) for method in ("save", "load")],
+        *[(method, owner, method) for method in ("map_frame", "resume") for owner in ("_Sync", "_Async")],
+    ],
+)
+def test_a_method_has_the_parameters_of_its_stub(method, owner, name):
+    parameters = inspect.signature(getattr(task(count), method)).parameters.values()
+    real = [(each.name, each.default is each.empty) for each in parameters if each.kind != each.VAR_KEYWORD]
+    declared = [parameters_of(row) for row in rows(owner) if row.name == name]
+    assert declared
+    assert declared == [real] * len(declared)
 
 
 def test_the_items_of_an_async_iterator_have_the_members_of_their_stub():
@@ -109,8 +140,11 @@ def test_the_runtime_takes_the_options_of_the_stub_and_no_others(name):
 
 def test_each_class_that_the_plugin_hooks_is_defined_where_it_looks():
     defined = {f"endturn_typing.{module}.{name}" for name, (module, _) in CLASSES.items()}
-    defined |= {f"{each.__module__}.{each.__name__}" for each in (Task, endturn.Labels)}
-    hooked = {*names.DECORATORS, *names.TASK_FUNCTIONS, *(name.removesuffix(".__call__") for name in SHAPES)}
+    defined |= {
+        f"{each.__module__}.{each.__name__}" for each in (Task, endturn.Labels, endturn.Scored, endturn.Quote)
+    }
+    hooked = {*names.DECORATORS, *names.TASK_FUNCTIONS, *names.MAPPERS, names.LEARN, names.DISTILL}
+    hooked |= {names.SCORED, names.QUOTE, *(name.removesuffix(".__call__") for name in SHAPES)}
     assert hooked - defined == set()
 
 

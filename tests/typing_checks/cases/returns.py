@@ -4,8 +4,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 from not_installed import Unknown  # type: ignore[import-not-found]
 
 import endturn as e
-from endturn import Task, task
-from endturn.results.quote import Quote
+from endturn import Quote, Task, task
 
 T = TypeVar("T")
 Json: TypeAlias = Any

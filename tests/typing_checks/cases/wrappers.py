@@ -106,6 +106,9 @@ async def unpacked(options: dict[str, Any], skipping: Skipping, names: list[str]
     def perhaps(text: str) -> int: ...
     @task(**options)
     def vague(text: str) -> object: ...  # E: task-return
+    @partial(task, **options)
+    def total(text: str) -> int: ...
+    assert_type(total("x"), int)
     assert_type(count.map(names), list[int])
     assert_type(maybe("x"), int | None)
     assert_type(perhaps("x"), int | None)

@@ -3,7 +3,7 @@
 import asyncio
 import functools
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator
-from typing import Any, Literal, ParamSpec, Protocol, TypeAlias, TypeVar, assert_type
+from typing import Any, Literal, ParamSpec, Protocol, Self, TypeAlias, TypeVar, assert_type
 
 from pydantic import BaseModel
 
@@ -82,6 +82,18 @@ def maybe(text: str) -> Team:
 
 @task(allow_skip=True)
 async def maybe_later(text: str) -> int:
+    ask()
+
+
+@task(
+    model=["local", "openai:gpt-5"],
+    output_mode="json",
+    votes=3,
+    approve=lambda call: call.tool == "look_up",
+    batch_api=True,
+    rate_limit=e.RateLimit(requests_per_minute=60),
+)
+def with_every_option(text: str) -> Team:
     ask()
 
 
@@ -181,6 +193,15 @@ class Desk:
     def loose(self, data: Any) -> dict[str, Any]:
         ask()
 
+    @functools.cached_property
+    @task
+    def motto(self) -> str:
+        ask()
+
+    @task
+    def rank(self, other: Self) -> int:
+        ask()
+
 
 class NightDesk(Desk):
     @task
@@ -208,6 +229,8 @@ async def methods(desk: Desk, rows: list[str]) -> None:
     assert_type(desk.names("x"), AsyncItems[str])
     assert_type(desk.static("x"), Team)
     assert_type(Desk.static.map(rows), list[Team])
+    assert_type(desk.motto, str)
+    assert_type(desk.rank(desk), int)
     assert_type(desk.describe("x"), str)
     assert_type(desk.loose(1), dict[str, Any])
 

@@ -1,9 +1,10 @@
 """Every checker must refuse each marked line, and no other."""
 
 from collections.abc import AsyncIterator
+from typing import Literal, NamedTuple
 
 import endturn as e
-from endturn import Task, ask, task
+from endturn import Scored, Task, ask, task
 
 
 @task
@@ -45,6 +46,11 @@ async def mistakes(arriving: AsyncIterator[str], numbers: list[int]) -> None:
     Desk().route.map(numbers)  # refused
     task(modle="local")  # refused
     task(retries="1")  # refused
+    task(output_mode="xml")  # refused
+    task(votes="3")  # refused
+    task(approve=True)  # refused
+    task(batch_api="yes")  # refused
+    task(rate_limit=60)  # refused
     Task("x", int, modle="local")  # refused
     Task("x", 3)  # refused
     Task("x", int, allow_skip=True).run().bit_length()  # refused
@@ -57,3 +63,47 @@ async def mistakes(arriving: AsyncIterator[str], numbers: list[int]) -> None:
     e.say(1)  # refused
     e.plan("x", allow_fail=True)  # refused
     e.using(retries="1")  # refused
+
+
+Team = Literal["a", "b"]
+
+
+class Example(NamedTuple):
+    text: str
+    team: Team
+
+
+@task
+def route(text: str) -> Team:
+    ask()
+
+
+@task
+async def scored(text: str) -> Scored[Team]:
+    ask()
+
+
+async def wrong_examples(loose: list[tuple[str, str]], thread: e.Thread) -> None:
+    route.with_examples([("x", "a"), ("y", "c")])  # refused
+    route.with_examples([(1, "a")])  # refused
+    route.with_examples([(count.task("x"), "a")])  # refused
+    route.with_examples(loose)  # refused
+    route.with_examples([("x", "a")], shots="1")  # refused
+    route.evaluate([("x", "c")])  # refused
+    route.evaluate([("x", "a")], metric=len)  # refused
+    route.learn([("x", "c")])  # refused
+    route.learn([("x", "a")], max_eror=0.1)  # refused
+    route.distill([1])  # refused
+    route.map_frame(["x"])  # refused
+    route.resume(thread, approved=[1])  # refused
+    route.load("route.endturn")(1)  # refused
+    scored.with_examples([("x", "c")])  # refused
+    await scored.evaluate([("x", "c")])  # refused
+    await scored.learn([("x", "c")])  # refused
+    await route.learn([("x", "a")])  # refused
+    route.learn(
+        [
+            Example("x", "a"),
+            Example("y", "c"),  # refused
+        ]
+    )

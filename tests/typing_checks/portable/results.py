@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import Annotated, Any, Literal, TypeVar, assert_type
 
+import polars
 from pydantic import BaseModel, Field
 
 import endturn as e
@@ -66,6 +67,12 @@ def labels(names: list[str], teams: tuple[Team, ...], some: Sequence[int], told:
     assert_type(Labels(Team, many=True).validate([0]), list[Team])
     assert_type(Task("x", Labels(Team)), Task[Team])
     assert_type(Task("x", Labels(names, many=True)), Task[list[str]])
+
+
+def columns(column: polars.Series, by_id: dict[int, str]) -> None:
+    assert_type(e.classify("x", by_id.values()), str)
+    e.classify("x", column)
+    Task("x", column.unique())
 
 
 def written_out() -> tuple[str, list[str], list[str], Team]:
