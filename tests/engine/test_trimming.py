@@ -104,6 +104,14 @@ def test_what_fits_one_model_does_not_bind_another_or_last_for_ever(monkeypatch)
     assert length(small.accepted[1]) > length(small.accepted[0]) * 1.5
 
 
+def test_a_turn_copied_from_a_long_thread_hides_nothing_in_a_new_one():
+    say("Hi.", thread=(long := filled(40)), model=(model := Small()))
+    new = Thread()
+    new.add_messages(long.get_messages()[-3:])
+    say("And?", thread=new, model=model)
+    assert model.accepted[-1].prompts == ["Hi.", "And?"]
+
+
 def test_a_prompt_too_long_by_itself_fails_and_costs_the_thread_nothing():
     with using(model=(model := Small()), thread=filled(5)):
         with pytest.raises(TaskFailed, match="Send less"):

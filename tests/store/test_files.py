@@ -84,7 +84,7 @@ def test_what_is_deleted_is_gone_from_the_files(tmp_path, monkeypatch, how, rewr
 
 
 def test_no_copy_of_a_deleted_fact_is_left_by_rows_that_moved(tmp_path):
-    chance = random.Random(0)
+    chance = random.Random(12)  # with these sizes, `secure_delete` alone leaves one
     memory = Memory("ann", store=tmp_path / "store.db")
     facts = {memory.add(f"fact{number:04} " + "." * chance.randrange(600)): number for number in range(60)}
     for fact in chance.sample(sorted(facts), 40):

@@ -1,10 +1,11 @@
 import asyncio
+import pickle
 from functools import partial
 
 import pytest
 from pydantic_ai import BinaryContent, ModelResponse, TextPart
 
-from endturn import TaskDefinitionError, Thread, say, task, using
+from endturn import Memory, TaskDefinitionError, Thread, say, task, using
 from endturn.store import turns
 from endturn.store.database import open_database
 from tests.fakes import Fake, answering, call, echo, python, success
@@ -58,7 +59,7 @@ def test_a_thousand_concurrent_turns_lose_nothing(store):
 
 
 def test_a_thread_goes_on_in_another_process_even_after_a_crash_mid_turn(store, server):
-    start = f"import os; from endturn import *; thread = Thread('chat', store={store!r});"
+    start = f"import os; from endturn import Memory, *; thread = Thread('chat', store={store!r});"
     assert python(start + "say('I am Al.', thread=thread)").returncode == 0
     server.reset(default={"tool": "lambda"})
     assert python(start + "say('Crash.', thread=thread, tools=[lambda: os._exit(9)])").returncode == 9
@@ -168,6 +169,16 @@ def test_reading_a_window_takes_sqlite_no_more_steps_in_a_long_thread(tmp_path):
 def test_bad_input_is_named(use, says):
     with pytest.raises(TaskDefinitionError, match=says):
         use()
+
+
+def test_a_stored_thread_or_memory_can_be_pickled_for_another_process(tmp_path):
+    thread, memory = Thread("ann", store=tmp_path / "store.db"), Memory("ann", store=tmp_path / "store.db")
+    thread.add_user_message("Hi.")
+    memory.add("green tea")
+    copied_thread, copied_memory = pickle.loads(pickle.dumps([thread, memory]))
+    copied_thread.add_user_message("More.")
+    assert said(thread.get_messages()) == ["Hi.", "More."]
+    assert copied_memory.list() == {1: "green tea"}
 
 
 def test_half_a_surrogate_pair_in_a_reply_loses_no_turn(store):

@@ -107,9 +107,9 @@ class _Resuming:
 
     def _argument(self, name: str, text: str) -> object:
         """An argument in its declared type, or as JSON data if that type cannot be built from it."""
-        from pydantic import PydanticUserError, TypeAdapter
+        from pydantic import TypeAdapter
 
         try:
             return TypeAdapter(self._definition.annotations[name]).validate_json(text)
-        except (KeyError, ValueError, PydanticUserError):
+        except Exception:  # the type's own validators may raise anything, and must not block the turn
             return json.loads(text)

@@ -28,12 +28,20 @@ class Database:
     Each piece of work is one transaction. Cancelling the wait leaves it running, so a write is never lost.
     """
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, location: str) -> None:
+        self._location = location
+        backend = _backend_at(location)
         self.name = backend.name
         self._backend = backend
         self._connection = StoreConnection(backend)
         self._worker = PerProcess(lambda: ThreadPoolExecutor(1, "endturn-store"))
         weakref.finalize(self, self._connection.discard)
+
+    def __reduce__(self) -> tuple[Callable[[str], Database], tuple[str]]:
+        """Another process opens the same store."""
+        if self._backend.lives_in_connection:
+            raise TypeError("What is kept in memory cannot be pickled. Give it a store.")
+        return open_database, (self._location,)
 
     def read(self, work: Work[T]) -> Awaitable[T]:
         """Run `work`, which must also cope with the earlier formats."""
@@ -107,5 +115,5 @@ def open_database(location: str) -> Database:
     with _lock:
         database = _open.get(location)
         if database is None:
-            database = _open[location] = Database(_backend_at(location))
+            database = _open[location] = Database(location)
         return database

@@ -34,7 +34,6 @@ class Memory:
         embedder: Embedder | Literal["local"] | None = None,
     ) -> None:
         from endturn.store.database import Database, open_database
-        from endturn.store.sqlite import SqliteInMemory
 
         self.key = require_name(key, "A memory's key")
         self.instructions = instructions
@@ -44,7 +43,10 @@ class Memory:
                 self.embedder = resolve_embedder(embedder)
             except (TypeError, ValueError) as error:
                 raise TaskDefinitionError(str(error)) from None
-        self._database = Database(SqliteInMemory()) if store is None else open_database(store_location(store))
+        if store is None:
+            self._database = Database(store_location(":memory:"))  # of its own, so not shared by name
+        else:
+            self._database = open_database(store_location(store))
 
     def __repr__(self) -> str:
         return f"Memory({self.key!r})"

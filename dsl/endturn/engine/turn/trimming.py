@@ -46,8 +46,8 @@ class Fit(NamedTuple):
 
     limit: int
     """In characters, for a whole request."""
-    omitted: int
-    """How many of the thread's turns have been left out so far."""
+    kept: int | None
+    """How many of the latest turns are sent, if any have had to be left out."""
     found_at: float
 
 
@@ -70,9 +70,11 @@ class Trimmer:
         if fit is None:
             return
         work.history = _without_orphans(_trimmed(self._whole, fit, self._own_size(config)))
-        work.fits[_name_of(config)] = fit._replace(omitted=work.history.omitted)
-        if work.history.omitted not in (before.omitted, self._whole.omitted):
-            await work.emit(events.HistoryTrimmedEvent, work.history.omitted, len(work.history.turns))
+        omitted, kept = work.history.omitted, len(work.history.turns)
+        is_trimmed = omitted > self._whole.omitted
+        work.fits[_name_of(config)] = fit._replace(kept=kept if is_trimmed else None)
+        if is_trimmed and omitted != before.omitted:
+            await work.emit(events.HistoryTrimmedEvent, omitted, kept)
 
     async def shrink(self, config: TurnConfig) -> bool:
         """Make the next request smaller than the one just rejected. False if nothing can be left out."""
@@ -82,7 +84,7 @@ class Trimmer:
         limit = int(rejected * (_LATER_CUT if self._rejections else _FIRST_CUT))
         self._rejections += 1
         known = self._known_fit(config)
-        self._fits[_name_of(config)] = Fit(limit, known.omitted if known else 0, time.time())
+        self._fits[_name_of(config)] = Fit(limit, known.kept if known else None, time.time())
         return True
 
     def _known_fit(self, config: TurnConfig) -> Fit | None:
@@ -112,7 +114,7 @@ def _name_of(config: TurnConfig) -> str:
 
 def _trimmed(history: History, fit: Fit, own_size: int) -> History:
     """The latest whole turns that fit beside a request's own part."""
-    allowed = history.last(max(history.omitted + len(history.turns) - fit.omitted, 0))
+    allowed = history.last(fit.kept)
     turns = _latest_within(allowed.turns, fit.limit - own_size, fit.limit)
     if len(turns) < len(allowed.turns):
         room = int((fit.limit - own_size) * _SHARE_AFTER_TRIMMING)
@@ -174,13 +176,13 @@ def _part_size(part: object) -> int:
 
 
 def _remembered_fit(history: History, model_name: str) -> Fit | None:
-    for turn in reversed(history.last(_TURNS_TO_SEARCH_FOR_A_FIT).turns):
+    for turns_since, turn in enumerate(reversed(history.last(_TURNS_TO_SEARCH_FOR_A_FIT).turns), start=1):
         metadata = turn[0].metadata if turn else None
         if metadata and (stored := metadata.get(_METADATA_KEY, {}).get(model_name)):
             fit = Fit(**stored)
             if time.time() - fit.found_at > _SECONDS_TO_TRUST_A_LIMIT:  # the server may have been given more
-                return Fit(fit.limit * 2, 0, time.time())
-            return fit
+                return Fit(fit.limit * 2, None, time.time())
+            return fit if fit.kept is None else fit._replace(kept=fit.kept + turns_since)
     return None
 
 
