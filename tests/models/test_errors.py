@@ -41,6 +41,7 @@ async def failure(request, kind=TaskFailed):
         (500, "Context size has been exceeded."),
         (400, "The decoder prompt (length 5000) is longer than the maximum model length of 4096."),
         (500, "the input length exceeds the context length"),
+        (429, "Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 45000."),
         (413, "Request exceeds the maximum allowed number of bytes."),
     ],
 )

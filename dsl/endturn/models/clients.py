@@ -14,6 +14,7 @@ from endturn.errors import SetupError
 from endturn.models.compiled.sender import CompiledSender
 from endturn.models.connections import LoopClients
 from endturn.models.http import TIMEOUT, HttpTransport
+from endturn.models.importing import collector_paused
 from endturn.models.info import model_info
 from endturn.models.schema_cache import remember_rewrites
 from endturn.text import mask_secrets, one_line
@@ -31,8 +32,11 @@ _TAKE_OUR_CLIENT = {
 
 def connect(name: str, clients: LoopClients) -> Model:
     """A new model, whose connections belong to the running loop."""
-    http = HttpTransport() if name.partition(":")[0] in _TAKE_OUR_CLIENT else None
-    model = _infer_model(name, http)
+    with collector_paused():
+        http = HttpTransport() if name.partition(":")[0] in _TAKE_OUR_CLIENT else None
+        model = _infer_model(name, http)
+        if http and _is_chat_completions(model):
+            _skip_message_transform(model)
     info = model_info(model)
     info.affinity = None
     if http:
@@ -42,7 +46,6 @@ def connect(name: str, clients: LoopClients) -> Model:
         info.sdk_retries = None
     remember_rewrites(model)
     if http and _is_chat_completions(model):
-        _skip_message_transform(model)
         info.compiled = CompiledSender(model, http)
     return model
 

@@ -125,23 +125,24 @@ def _network_fault(error: BaseException) -> str | None:
 
 
 def exceeds_context_window(error: BaseException | None) -> bool:
-    """Whether a provider's error, or ours for it, says that a request does not fit the model."""
+    """Whether a provider's error, or ours for it, says that a request is too long to be taken."""
     if isinstance(error, EndTurnError):
         return exceeds_context_window(error.__cause__)
     if isinstance(error, exceptions.FallbackExceptionGroup):
         return any(map(exceeds_context_window, error.exceptions))
     if isinstance(error, exceptions.ModelContextWindowExceededError):
         return True
-    if not isinstance(error, exceptions.ModelAPIError) or isinstance(error, exceptions.ModelRateLimitError):
+    if not isinstance(error, exceptions.ModelAPIError):
         return False
-    return _status(error) == 413 or _WINDOW_EXCEEDED.search(error.message[:2000]) is not None
+    words = error.message[:2000]
+    if isinstance(error, exceptions.ModelRateLimitError) or _status(error) == 429:
+        return _TOO_LARGE.search(words) is not None  # more tokens than the account may send in a minute
+    return _status(error) == 413 or _WINDOW_EXCEEDED.search(words) is not None
 
 
 def is_transient(error: exceptions.ModelAPIError) -> bool:
     """Whether the same request may succeed later."""
-    if isinstance(error, exceptions.ModelQuotaExceededError):
-        return False
-    if _is_too_large(error) or exceeds_context_window(error):
+    if isinstance(error, exceptions.ModelQuotaExceededError) or exceeds_context_window(error):
         return False
     if isinstance(error, exceptions.ModelHTTPError) and not error.in_stream:
         if error.provider_retry_hint is not None:
@@ -163,11 +164,6 @@ def is_busy(error: BaseException | None) -> bool:
         return False
     busy = exceptions.ModelRateLimitError | exceptions.ModelUnavailableError
     return isinstance(error, busy) or _status(error) in (429, 503, 529)
-
-
-def _is_too_large(error: exceptions.ModelAPIError) -> bool:
-    """OpenAI's 429 for a request with more tokens than a whole minute allows."""
-    return _TOO_LARGE.search(error.message[:2000]) is not None
 
 
 def _status(error: BaseException | None) -> int | None:

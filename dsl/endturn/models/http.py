@@ -14,7 +14,6 @@ from collections.abc import (
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.request import getproxies, proxy_bypass
 
@@ -82,6 +81,7 @@ class HttpTransport(httpx2.AsyncBaseTransport):
     """
 
     def __init__(self) -> None:
+        self._has_aiohttp = _has_aiohttp()
         self._is_direct: dict[tuple[str, int | None], bool] = {}
         self._closers: list[Callable[[], Awaitable[None]]] = []
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
@@ -92,7 +92,7 @@ class HttpTransport(httpx2.AsyncBaseTransport):
         if key not in self._is_direct:
             has_proxy = not getproxies().keys().isdisjoint((url.scheme, "all"))
             needs_proxy = has_proxy and not proxy_bypass(url.netloc.decode())
-            self._is_direct[key] = not needs_proxy and find_spec("aiohttp") is not None
+            self._is_direct[key] = not needs_proxy and self._has_aiohttp
         return self._is_direct[key]
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -168,6 +168,14 @@ class HttpTransport(httpx2.AsyncBaseTransport):
     async def aclose(self) -> None:
         for close in self._closers:
             await close()
+
+
+def _has_aiohttp() -> bool:
+    try:
+        import aiohttp  # noqa: F401
+    except ImportError:
+        return False
+    return True
 
 
 def sendable_url(request: httpx2.Request) -> str:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+
+from pydantic_ai.messages import ModelResponse
 
 from endturn.models.info import model_info
 from endturn.models.request import Request, Transport
@@ -12,11 +15,14 @@ from endturn.models.request import Request, Transport
 _RETRIES = 2
 
 
-class WrapperTransport:
+class WrapperTransport(ABC):
     """A transport that passes requests on to an `inner` one."""
 
     def __init__(self, inner: Transport) -> None:
         self.inner = inner
+
+    @abstractmethod
+    async def send(self, request: Request) -> ModelResponse: ...
 
 
 def setting(request: Request, name: str) -> object:
