@@ -281,6 +281,29 @@ def test_an_approved_call_is_spent_and_kept_if_the_model_then_fails(helper, thre
     assert outcomes(thread) == ["success"]
 
 
+def test_an_approved_call_that_is_cancelled_is_spent_and_kept(thread):
+    async def refund(order: int) -> str:
+        resuming.cancel()
+        await asyncio.Event().wait()
+
+    @task(model=refunding(1), tools=[Tool(refund, requires_approval=True)])
+    async def helper(message: str) -> str: ...
+
+    async def main():
+        nonlocal resuming
+        with pytest.raises(ApprovalNeeded) as caught:
+            await helper.with_options(thread=thread)("Refund me.")
+        resuming = asyncio.create_task(helper.resume(thread, [caught.value.calls[0].id]))
+        await asyncio.wait([resuming])
+        return await thread.log.read()
+
+    resuming = None
+    history = asyncio.run(main())
+    assert resuming.cancelled()
+    assert history.paused == ()
+    assert "may or may not" in history.messages[-1].parts[0].content
+
+
 def test_a_stream_pauses_and_handlers_hear_the_rest(helper, thread):
     heard = []
     with using(model=refunding(1, 2)):

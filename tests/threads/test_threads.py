@@ -188,3 +188,24 @@ def test_half_a_surrogate_pair_in_a_reply_loses_no_turn(store):
     model = Fake(["Done \ud83d", call("refund")], success("ok"))
     say("Refund me.", thread=Thread("ann", store=store), model=model, tools=[refund])
     assert said(Thread("ann", store=store).get_messages()[1:3]) == ["Done \ufffd", "Refunded."]
+
+
+def test_deleting_while_others_append_leaves_a_thread_that_works(postgres):
+    url = postgres.new_database()
+    # Each spelling of the location has a connection of its own.
+    writer, other, eraser = (Thread("ann", store=f"{url}?application_name={name}") for name in "abc")
+
+    async def repeat(action):
+        for _ in range(30):
+            await action()
+
+    async def main():
+        appends = (repeat(partial(each.add_user_message_async, "Hi.")) for each in (writer, other))
+        await asyncio.gather(*appends, repeat(eraser.delete_async), repeat(writer.get_messages_async))
+
+    asyncio.run(main())
+    writer.add_user_message("Last.")
+    history = asyncio.run(Thread("ann", store=url).log.read())
+    assert history.omitted == 0
+    assert said(history.messages)[-1] == "Last."
+    assert said(writer.get_messages()) == said(history.messages)

@@ -40,6 +40,8 @@ class StoreConnection:
             if self._engine is None:
                 self._engine = self._open()
             with self._engine.connect() as connection:
+                if self._format != FORMAT_VERSION:  # another process may have migrated it since
+                    self._format = migrations.stored_format(connection, self._backend)
                 if writing and self._format != FORMAT_VERSION:
                     self._migrate(connection)
                 connection.info[FORMAT] = self._format
