@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -17,7 +18,6 @@ from endturn.models.output_mode import Mode
 from endturn.models.profile import Kind
 from endturn.results.adapters import Schema
 
-# A self-hosted server turns the schema into a grammar, and does not show it to the model.
 _SCHEMA_IN_PROMPT = "Reply with JSON that fits this schema:\n{schema}"
 
 
@@ -63,25 +63,28 @@ class OutputFormat:
                 parameters, output_mode="tool", output_tools=self.definitions, allow_text_output=False
             )
         if self._mode == "optional tool":
-            return replace(
-                parameters,
-                output_mode="tool",
-                output_tools=self.definitions,
-                allow_text_output=True,
-                instruction_parts=[
-                    *(parameters.instruction_parts or ()),
-                    InstructionPart(self.how_to_finish),
-                ],
-            )
-        shows_schema = self._mode == "json" and self._kind == "self-hosted"
-        return replace(
+            told = self._also_told(parameters, self.how_to_finish)
+            return replace(told, output_mode="tool", output_tools=self.definitions, allow_text_output=True)
+        schema = self._reply_schema()
+        parameters = replace(
             parameters,
             output_mode="native" if self._mode == "json" else "prompted",
             output_tools=[],
-            output_object=OutputObjectDefinition(self._reply_schema(), name="EndTurn"),
-            prompted_output_template=_SCHEMA_IN_PROMPT if shows_schema else None,
+            output_object=OutputObjectDefinition(schema, name="EndTurn"),
             allow_text_output=True,
         )
+        if self._kind != "self-hosted":
+            return parameters
+        # Such a server turns the schema into a grammar, and does not show it to the model.
+        shown = _SCHEMA_IN_PROMPT.format(schema=json.dumps(schema, ensure_ascii=False))
+        return replace(self._also_told(parameters, shown), prompted_output_template=False)
+
+    def _also_told(self, parameters: ModelRequestParameters, text: str) -> ModelRequestParameters:
+        parts = [*(parameters.instruction_parts or ()), InstructionPart(text)]
+        if self._kind == "self-hosted":
+            # Each part becomes a system message, and many chat templates refuse or drop a second.
+            parts = [InstructionPart("\n\n".join(part.content for part in parts))]
+        return replace(parameters, instruction_parts=parts)
 
     def _reply_schema(self) -> Schema:
         """A lone tool's arguments, or else an object with the chosen tool's name as its one key."""
