@@ -1,17 +1,18 @@
-"""Labelled intents from a CSV file, and the splits that every measurement shares."""
+"""The splits of labelled intents that every measurement here shares."""
 
-import csv
 import random
 from collections import Counter
 from pathlib import Path
+from typing import Literal
+
+from benchmarks.quality.datasets import read_intents
+from endturn import task
 
 Rows = list[tuple[str, str]]
 
 
-def read(path: Path | str, column: str = "category") -> Rows:
-    """Each row's `text`, with its label."""
-    with Path(path).open(encoding="utf-8", newline="") as file:
-        return [(row["text"], row[column]) for row in csv.DictReader(file)]
+def read(path: Path | str) -> Rows:
+    return [(row.text, row.expected) for row in read_intents(Path(path))]
 
 
 def shuffled(rows: Rows, seed: int) -> Rows:
@@ -38,3 +39,15 @@ def draw(rows: Rows, per_label: int, seed: int = 0) -> tuple[Rows, Rows]:
         else:
             others.append((text, label))
     return examples, others
+
+
+def intent_function(rows: Rows):
+    """A task function whose labels are those of these rows."""
+    labels = Literal[tuple(sorted({label for _, label in rows}))]
+
+    @task
+    def intent(message: str) -> labels:
+        """Say what the writer of this message wants."""
+        ...
+
+    return intent

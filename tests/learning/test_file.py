@@ -77,7 +77,7 @@ def test_format_1_keeps_loading():
     loaded = route.load(Path(__file__).parent / "format_1.endturn", embedder=embedder())
     answer = loaded("courier late parcel tracking")
     assert answer.value == "delivery"
-    assert answer.probabilities["billing"] == pytest.approx(0.0003178, rel=0.01)
+    assert answer.probabilities["billing"] == pytest.approx(0.007967, rel=0.01)
     assert loaded.report.rows == 20
     assert "courier" in repr(loaded.preview("courier").history)
 

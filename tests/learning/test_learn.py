@@ -110,16 +110,20 @@ def test_what_cannot_be_learned_is_refused_with_the_cause(function, examples, ma
         function.learn(examples, max_error, embedder=embedder())
 
 
-def test_probabilities_are_calibrated():
+def test_probabilities_are_calibrated_even_where_examples_are_wrong():
     @task
     def scored(ticket: str) -> Scored[Team]: ...
 
-    learned = scored.learn(tickets(300, vague=0.4), embedder=embedder())
-    report = learned.evaluate(tickets(1000, seed=1, vague=0.4))
-    assert 0.65 < report.accuracy < 0.8
-    assert report.calibration_error < 0.12
+    def noisy(pairs):
+        return [(text, chance.choice(list(WORDS)) if chance.random() < 0.3 else team) for text, team in pairs]
+
+    chance = random.Random(0)
+    learned = scored.learn(noisy(tickets(400)), embedder=embedder())
+    report = learned.evaluate(noisy(tickets(1000, seed=1)))
+    assert 0.7 < report.accuracy < 0.85
+    assert report.calibration_error < 0.05
     answer = learned("refund the invoice")
-    assert answer.confidence == answer.probabilities["billing"] > 0.8
+    assert answer.confidence == answer.probabilities["billing"] > 0.7
     assert sum(answer.probabilities.values()) == pytest.approx(1)
 
 

@@ -6,20 +6,23 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from scipy.optimize import minimize, minimize_scalar
-from scipy.special import expit, log_expit, log_softmax, softmax
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit, softmax
 
 from endturn.learning.classifier import Flags, Floats
 
 # Above zero, so that calibration never reverses the order of the labels.
 _SLOPES = (0.001, 100.0)
+# A weak prior on the slope. Without one, a few easy rows would make it as steep as it can be.
+_PULL = 0.1
 
 
 class Calibration(NamedTuple):
-    """The line that takes scores to logits."""
+    """The line that takes scores to logits, and the share of labels that seem to be given at random."""
 
     slope: float
     intercept: float = 0.0
+    noise: float = 0.0
 
 
 class Head(Protocol):
@@ -38,23 +41,33 @@ class Head(Protocol):
 
 
 class OneOf(NamedTuple):
-    """A choice of one label, calibrated by temperature scaling."""
+    """A choice of one label, calibrated by temperature scaling that allows for wrong labels."""
 
     width: int
 
     def calibrate(self, scores: Floats, targets: Floats) -> tuple[Calibration, float]:
-        softened = _softened(targets, self.width)
         logits = _as_logits(scores)
+        rows, columns = np.nonzero(targets)
+        shares = targets[rows, columns]
 
-        def loss(slope: float) -> float:
-            return -float((softened * log_softmax(slope * logits, axis=1)).sum())
+        def loss(settings: Sequence[float]) -> tuple[float, list[float]]:
+            slope, noise = settings
+            clean = softmax(slope * logits, axis=1)
+            right = clean[rows, columns]
+            likelihood = (1 - noise) * right + noise / self.width
+            by_slope = (1 - noise) * right * (logits[rows, columns] - (clean * logits).sum(axis=1)[rows])
+            by_noise = 1 / self.width - right
+            gradient = [-(shares / likelihood) @ by_slope + _PULL * slope, -(shares / likelihood) @ by_noise]
+            return -shares @ np.log(likelihood) + _PULL * slope**2 / 2, gradient
 
-        best = minimize_scalar(loss, bounds=_SLOPES, options={"xatol": 0.01})
-        return Calibration(float(best.x)), best.fun
+        # At least as much noise as if one more row had been a random guess.
+        noises = (1 / (len(targets) + 2), 0.9)
+        best = minimize(loss, [3, 0.05], jac=True, bounds=[_SLOPES, noises], options={"ftol": 1e-6})
+        return Calibration(float(best.x[0]), noise=float(best.x[1])), best.fun
 
     def probabilities(self, scores: Floats, calibration: Calibration) -> Floats:
-        probabilities: Floats = softmax(calibration.slope * _as_logits(scores), axis=1)
-        return probabilities
+        clean: Floats = softmax(calibration.slope * _as_logits(scores), axis=1)
+        return (1 - calibration.noise) * clean + calibration.noise / self.width
 
     def choose(self, probabilities: Floats) -> tuple[Flags, Floats]:
         chosen = probabilities.argmax(axis=1)[:, None] == np.arange(self.width)
@@ -69,7 +82,8 @@ class SomeOf(NamedTuple):
     most: int
 
     def calibrate(self, scores: Floats, targets: Floats) -> tuple[Calibration, float]:
-        softened = _softened(targets.ravel(), 2)
+        # As if one more row had been a random guess, so that a few easy rows do not teach certainty.
+        softened = (targets.size * targets.ravel() + 0.5) / (targets.size + 1)
 
         def loss(line: Sequence[float]) -> tuple[float, list[float]]:
             logits = line[0] * scores.ravel() + line[1]
@@ -95,9 +109,3 @@ def _as_logits(scores: Floats) -> Floats:
     """Scores are like probabilities, but may be negative. This is a logarithm that allows that."""
     logits: Floats = np.arcsinh(10 * scores)
     return logits
-
-
-def _softened(targets: Floats, outcomes: int) -> Floats:
-    """Targets as if one more row had been a random guess, so that a few easy rows do not teach certainty."""
-    doubt = 1 / (len(targets) + 1)
-    return (1 - doubt) * targets + doubt / outcomes

@@ -18,6 +18,8 @@ _LARGEST_FIRST_ROUND = 300
 _LARGEST_ROUND = 1500
 # A round is picked from this many times its size of the least sure rows.
 _SHORTLIST = 3
+# With fewer unsure rows than this for each one labelled, a label spares less than its own request.
+_UNSURE_PER_LABEL = 0.8
 # The estimate is noisy, so one round that saves nothing is not yet the end.
 _ROUNDS_OF_PATIENCE = 2
 
@@ -80,8 +82,7 @@ class Rounds:
         unsure = self._count_unsure(confidence, self._error_rate)
         self._costs.append(len(self._pool) - len(unasked) + unsure)
         rounds_since_best = len(self._costs) - 1 - int(np.argmin(self._costs))
-        # Once so few are unsure, a label no longer spares more than its own request.
-        if unsure <= len(self.trained) // 2 or rounds_since_best >= _ROUNDS_OF_PATIENCE:
+        if unsure <= _UNSURE_PER_LABEL * len(self.trained) or rounds_since_best >= _ROUNDS_OF_PATIENCE:
             return unasked[:0]
         # Labelling some of the unsure rows makes it sure of others, so a round never takes them all.
         size = min(math.ceil(unsure / 3), max(len(self.trained) // 2, _SMALLEST_ROUND), _LARGEST_ROUND)
