@@ -16,7 +16,9 @@ from endturn import TaskFailed, events, task
 
 PAGE = """<!doctype html>
 <title>Triage</title>
-<form><input name="ticket" size="80" value="I was charged twice for order 1042."> <button>Triage</button></form>
+<form>
+  <input name="ticket" size="80" value="I was charged twice for order 1042."> <button>Triage</button>
+</form>
 <dl></dl><p></p>
 <script>
 document.querySelector("form").onsubmit = (submit) => {
@@ -27,7 +29,7 @@ document.querySelector("form").onsubmit = (submit) => {
     const { state, record } = JSON.parse(message.data);
     // textContent, since the model's words must never become markup
     const cell = (tag, text) => Object.assign(document.createElement(tag), { textContent: text });
-    const cells = Object.entries(record ?? {}).flatMap(([name, value]) => [cell("dt", name), cell("dd", value)]);
+    const cells = Object.entries(record ?? {}).flatMap(([key, text]) => [cell("dt", key), cell("dd", text)]);
     document.querySelector("dl").replaceChildren(...cells);
     document.querySelector("p").textContent = state;
     if (state !== "writing") source.close();

@@ -9,6 +9,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUN_BY_THEIR_OWN_TESTS = {"testing.md", "distributed.md"}
+ON_A_REAL_MODEL = {"embedded-model.md", "documents.md", "tutorial.md"}
 SMALL_MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
@@ -16,9 +17,9 @@ def code_of(page):
     return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE))
 
 
-def run(script, folder):
+def run(script, folder, *arguments):
     """What a program prints. It must succeed."""
-    done = subprocess.run([sys.executable, script], cwd=folder, capture_output=True, text=True)
+    done = subprocess.run([sys.executable, script, *arguments], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -28,12 +29,14 @@ def run(script, folder):
     "page", [p for p in PAGES if code_of(p) and p.name not in RUN_BY_THEIR_OWN_TESTS], ids=lambda p: p.name
 )
 def test_the_examples_of_a_page_run(page, server, tmp_path, monkeypatch):
-    if page.name == "embedded-model.md":
+    if page.name in ON_A_REAL_MODEL:
         monkeypatch.setenv("ENDTURN_MODEL", SMALL_MODEL)
     if page.name == "agents.md":
         server.reset(script=["ok"] * 3 + [{"value": {"result": [{"id": 1, "instructions": "Cook."}]}}])
     (script := tmp_path / "page.py").write_text(code_of(page))
     run(script, tmp_path)
+    if page.name == "tutorial.md":
+        assert "2 passed" in run("-m", tmp_path, "pytest", script)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)

@@ -8,7 +8,6 @@ from endturn.models.request import Transport
 from endturn.models.transports.history import HistoryTransport
 from endturn.models.transports.malformed import MalformedReplyTransport
 from endturn.models.transports.masking import MaskingTransport
-from endturn.models.transports.prompt_cache import PromptCacheTransport
 from endturn.models.transports.strict_mode import StrictModeTransport
 
 if TYPE_CHECKING:
@@ -21,7 +20,6 @@ _WRAPPERS = (
     MaskingTransport,
     HistoryTransport,
     StrictModeTransport,
-    PromptCacheTransport,
 )
 
 

@@ -21,6 +21,7 @@ from endturn.models.request import Request
 from endturn.models.settings import DELIVERY_SETTINGS
 from endturn.models.transports.accounting import count_reply, count_request
 from endturn.models.transports.base import clock_stopped, max_retries
+from endturn.models.transports.prompt_cache import with_prompt_cache
 
 
 class BatchTransport:
@@ -51,6 +52,9 @@ class BatchTransport:
             encoded = await request.model.batch_encode(_batch_request(request, "key"))
             key = self._free_key(request.model, encoded)
             self._queue.keys_in_use.add(key)
+            # After the key is made, since where a cache point goes depends on the rows before.
+            if (marked := with_prompt_cache(request)) is not request:
+                encoded = await request.model.batch_encode(_batch_request(marked, key))
             stored = await self._queue.stored_job(request.model, key)
         try:
             response = await self._join(stored, request, key) if stored else None
