@@ -16,7 +16,7 @@ from pydantic_ai import BinaryContent
 from pydantic_ai.messages import ModelResponse, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
-from endturn import ask, task
+from endturn import Quote, Scored, ask, task
 
 T = TypeVar("T")
 
@@ -198,6 +198,18 @@ def _with_odds(messages, info):
 @task(model=FunctionModel(_with_odds))
 def weigh(ticket: str) -> Team:
     """Choose the team."""
+
+
+@task(model=FunctionModel(_with_odds))
+def score(ticket: str) -> Scored[Team]:
+    """Choose the team."""
+    ...
+
+
+@task
+def find(text: str) -> list[Quote]:
+    """List the names."""
+    ...
 
 
 class Desk:

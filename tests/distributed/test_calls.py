@@ -18,7 +18,7 @@ from pydantic import SecretStr
 from pydantic_ai import BinaryContent
 from pydantic_ai.exceptions import ModelHTTPError
 
-from endturn import DependencyFailed, LimitExceeded, MapError, TaskFailed, events, run_tasks, using
+from endturn import DependencyFailed, LimitExceeded, MapError, TaskFailed, events, run_tasks, split, using
 from endturn.distributed import forget_run, workers
 from tests.distributed import app
 from tests.distributed.fleet import rows_of, times_asked, until, words
@@ -78,6 +78,16 @@ def test_labels_come_back_by_identity_with_their_probabilities(manned, server):
         assert task.run() is app.Team.SUPPORT
         assert task.probabilities == {app.Team.BILLING: 0.25, app.Team.SUPPORT: 0.75}
     assert on_both(manned, server, lambda: app.tag("x"), default={"value": {"result": [2, 0]}}) == ["c", "a"]
+
+
+def test_quotes_keep_their_offsets_and_scored_labels_their_figures(manned, server):
+    server.reset(default={"value": {"result": ["al", "al"]}})
+    with workers(manned.url):
+        quotes = app.find(split("No one.\n\nAl and Al", 10)[1])
+        scored = app.score("x")
+    assert [each.start for each in quotes] == [9, 16]
+    assert scored.value is app.Team.SUPPORT
+    assert scored.probabilities == {app.Team.BILLING: 0.25, app.Team.SUPPORT: 0.75}
 
 
 def test_iterators_give_their_items(manned, server):
@@ -146,7 +156,7 @@ def test_a_graph_passes_labels_iterators_and_outcomes_as_it_does_here(manned, se
 
     on_both(manned, server, work)
     last = server.records[-1]["body"]
-    assert all(part in last for part in ("SUPPORT", "KeyError", "2027-01-01"))
+    assert all(part in last for part in ("BILLING", "KeyError", "2027-01-01"))
     assert any("<parent>Write to the team." in record["body"] for record in server.records)
 
 

@@ -17,7 +17,7 @@ def test_the_examples_run(fleet, server):
     worker = fleet.python(*shlex.split(command.replace("$DATABASE_URL", url))).until_logged("is ready")
 
     caller = fleet.python("-c", "\n".join(scripts), DATABASE_URL=url)
-    assert (caller.wait(120), caller.log) == (0, "['support', 'support']\n2\n")
+    assert (caller.wait(120), caller.log) == (0, "['billing', 'billing']\n2\n")
     assert server.stats.requests == 2
     worker.terminate()
     assert worker.wait(120) == 0

@@ -180,7 +180,7 @@ def test_a_client_that_is_killed_at_each_step_pays_for_no_row_twice(services, ca
 
 
 def test_ctrl_c_while_a_job_is_being_created_still_keeps_its_handle(services, cache):
-    with subprocess.Popen([sys.executable, "-c", PROGRAM, cache], stderr=subprocess.DEVNULL) as client:
+    with subprocess.Popen([sys.executable, "-c", PROGRAM, cache]) as client:
 
         def interrupt(step):
             client.send_signal(signal.SIGINT)

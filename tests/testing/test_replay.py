@@ -10,13 +10,14 @@ from typing import Literal
 
 import pytest
 from pydantic import SecretStr
-from pydantic_ai import BinaryContent, ImageUrl
+from pydantic_ai import BinaryContent, ImageUrl, Tool
 from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from endturn import (
+    ApprovalNeeded,
     InvalidResult,
     LimitExceeded,
     OutputTruncated,
@@ -31,6 +32,7 @@ from endturn import (
 from endturn.models import resolve as models
 from endturn.testing import player
 from endturn.testing.harness import Harness
+from tests.engine.test_trimming import Small, filled
 from tests.testing import released_scenario
 
 
@@ -379,3 +381,24 @@ def test_a_fake_comes_before_the_recording(tape):
         harness.fakes.returns(pick, "b")
         echo(pick("x"))
     assert len(json.loads(tape.path.read_text())["exchanges"]) == 1
+
+
+def test_a_trimmed_thread_is_replayed(tape):
+    def chat():
+        thread, model = filled(40), Small()
+        return [run("Hi.", thread=thread, model=model) for _ in range(2)]
+
+    assert tape.both(chat) == ["ok", "ok"]
+
+
+def test_a_paused_turn_and_its_resumption_are_replayed(tape, server):
+    server.reset(script=[{"tool": "refund", "value": {}}, result("Refunded.")])
+    refund = Tool(lambda: "Done.", name="refund", requires_approval=True)
+
+    def chat():
+        helper = echo.with_options(tools=[refund], thread=(thread := Thread()))
+        with pytest.raises(ApprovalNeeded) as caught:
+            helper("Refund me.")
+        return helper.resume(thread, [caught.value.calls[0].id])
+
+    assert tape.both(chat) == "Refunded."

@@ -11,6 +11,7 @@ from itertools import count
 from pathlib import Path
 from uuid import uuid4
 
+from pydantic_ai.exceptions import ModelContextWindowExceededError
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model
 
@@ -66,6 +67,8 @@ class Player:
             exchange = self._unplayed[json.dumps(request)].popleft()
         except IndexError:
             raise self._mend(self._unusable or self._why_stale(request)) from None
+        if exchange.too_long:
+            raise ModelContextWindowExceededError(name, "The request did not fit when it was recorded.")
         if exchange.reply is None:
             await asyncio.sleep((exchange.cancelled_after or 0) + _SECONDS_OF_GRACE)
             raise self._mend(f"the request has no reply in {self._path}: it was cancelled then, but not now.")

@@ -12,6 +12,7 @@ from uuid import uuid4
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model
 
+from endturn.models.errors import exceeds_context_window
 from endturn.models.info import model_info
 from endturn.models.output_mode import Mode, mode_of, refused_modes
 from endturn.models.overrides import Resolve
@@ -64,6 +65,8 @@ class Recorder:
         except Exception as error:
             if refused := refused_modes(sent.model, mode_of(sent.parameters), error):
                 self._forget(exchange, name, refused)
+            elif exceeds_context_window(error):
+                exchange.too_long = True
             else:
                 self._faults.append((exchange, error))
             raise

@@ -34,6 +34,8 @@ class Exchange:
     reply: Json | None = None
     cancelled_after: float | None = None
     """Seconds, if the caller stopped waiting, as on a timeout."""
+    too_long: bool | None = None
+    """Set if the model had no room for the request, after which a thread is trimmed."""
 
 
 @dataclass

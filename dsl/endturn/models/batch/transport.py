@@ -115,4 +115,9 @@ def _batch_request(request: Request, key: str) -> BatchRequest:
 
 
 def _decode(request: Request, result: BatchResult) -> ModelResponse:
-    return request.model.batch_decode(result, _batch_request(request, result.custom_id))
+    response = request.model.batch_decode(result, _batch_request(request, result.custom_id))
+    # Where a provider gives a call no id, pydantic-ai draws one. A rerun must build the same next request.
+    for number, call in enumerate(response.tool_calls):
+        if call.tool_call_id.startswith("pyd_ai_"):
+            call.tool_call_id = f"call_{result.custom_id[:16]}_{number}"
+    return response
