@@ -1,6 +1,6 @@
 """A loopback server with the batch services of OpenAI, Anthropic and the Gemini API.
 
-It follows their documented rules: jobs are polled, results come in no order, and an expired Gemini job has none.
+It follows their documented rules: results come in no order, and an expired Gemini job has none.
 Each request is answered with the capitals of its `text` argument.
 """
 

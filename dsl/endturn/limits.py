@@ -9,7 +9,7 @@ MAX_VALUES = 1_000_000
 MAX_NESTING = 100
 """Containers within containers, in an argument."""
 
-BATCH_API_ROWS = 25_000
+BATCH_API_ROWS = 20_000
 """Rows of one run that are at a provider's batch service at once."""
 
 MAX_PLANNED_TASKS = 20

@@ -42,4 +42,4 @@ class Ref:
 
 
 for _use in _USES.split():
-    setattr(Ref, f"__{_use}__", Ref._refuse)
+    setattr(Ref, f"__{_use}__", Ref._refuse)  # noqa: SLF001

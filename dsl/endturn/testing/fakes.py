@@ -35,6 +35,8 @@ Answerer = Callable[[TaskSpec], Outcome]
 
 
 class _Fake(NamedTuple):
+    """A task function, and what answers in its place."""
+
     function: TaskFunction
     answer: Answerer
 

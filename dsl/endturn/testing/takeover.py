@@ -23,6 +23,8 @@ _own_override: ContextVar[ModelChoice] = ContextVar("endturn_model_override", de
 
 
 class _Takeover(NamedTuple):
+    """The `Fakes` that the engine sees."""
+
     harness: overrides.Fakes | None = None
     models: tuple[str | Model, ...] = ()
     """The overrides in force anywhere, for threads that did not inherit one."""

@@ -28,6 +28,8 @@ class PromptEncoder(Encoder):
 
 
 class _BodyEncoder(PromptEncoder):
+    """For values that a body gets, to which a secret's mask would be no use."""
+
     def secret(self, value: Any) -> Any:
         raise NotSerialisable(
             "it holds a secret, which would be written to the database. Have the body read it on the worker"

@@ -44,6 +44,8 @@ def as_text(data: Any) -> str:
 
 
 class Encoder:
+    """Writes a value as JSON, with a tag for each type that JSON lacks."""
+
     def secret(self, value: Any) -> Any:
         """What travels in place of a secret's content."""
         return value.get_secret_value()

@@ -16,6 +16,8 @@ _LONGEST_CHAIN = 5
 
 
 class _WithoutSecrets(Encoder):
+    """An encoder that leaves out an attribute with a secret in it."""
+
     def secret(self, value: Any) -> Any:
         raise NotSerialisable("it holds a secret")
 

@@ -37,6 +37,8 @@ class Row(NamedTuple):
 
 
 class PackedAnswer(NamedTuple):
+    """One row's part of a reply."""
+
     raw: object
     model_name: str
 

@@ -38,7 +38,7 @@ class _Draft:
 
 
 class BatchQueue:
-    """The jobs of one map or graph. A job's handle stays in the store at `location` until its rows are done."""
+    """The jobs of one map or graph. A job's handle stays in the store until its rows are done."""
 
     def __init__(self, location: str) -> None:
         self.keys_in_use: set[str] = set()

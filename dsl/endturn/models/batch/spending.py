@@ -14,7 +14,7 @@ _FIRST_REQUESTS = 16
 
 
 class SpendingGate:
-    """Lets a few requests through first, and then as many as the rest of the budget pays for at their rate."""
+    """Lets a few requests through first, and then as many as the rest of the budget pays for."""
 
     def __init__(self) -> None:
         self._in_flight = 0

@@ -65,7 +65,7 @@ class BatchTransport:
         return response
 
     def _free_key(self, model: Model, encoded: EncodedBatchRequest) -> str:
-        """The same for the same request in any run. Equal requests at once, as votes are, each get their own."""
+        """A request's key in any run. Equal requests at once, as votes are, each get their own."""
         digest = sha256(f"{model.base_url} {model.model_name} {encoded.body}".encode()).hexdigest()[:40]
         return next(key for number in count() if (key := f"{digest}-{number}") not in self._queue.keys_in_use)
 
