@@ -85,7 +85,8 @@ def _check_type(site: Site, shape: Shape, spelled: Type) -> bool:
         message = f"{site.shown(spelled)} is not a set of labels. Use a list, a Literal or an Enum"
         site.fail(message, codes.LABELS)
         return False
-    return returns.check(site, spelled, Place(site.checker.tree.fullname, site.where.line))
+    written_at = Place(site.checker.tree.fullname, site.where.line)
+    return returns.check(site, spelled, written_at, is_item=shape.gives_list)
 
 
 def _held_by(checker: TypeChecker, variable: types.ProperType) -> Type | None:

@@ -18,7 +18,7 @@ from endturn_mypy.source import Place
 _REAL_TYPE = "Name a real type, such as str or a pydantic model"
 
 
-def check(site: Site, declared: Type, written_at: Place) -> bool:
+def check(site: Site, declared: Type, written_at: Place, is_item: bool = False) -> bool:
     """Report what the runtime would refuse in a result type. True if there is nothing."""
     result = get_proper_type(declared)
     item = iterator_item(declared)
@@ -34,7 +34,7 @@ def check(site: Site, declared: Type, written_at: Place) -> bool:
     elif item:
         return schemas.check(site, schemas.Part("result[]", item, written_at, is_one_of_several=True))
     else:
-        return schemas.check(site, schemas.Part("result", declared, written_at))
+        return schemas.check(site, schemas.Part("result", declared, written_at, is_one_of_several=is_item))
     site.fail(problem, codes.RETURN)
     return False
 

@@ -24,10 +24,9 @@ from collections.abc import (
 from os import PathLike
 from typing import Concatenate, Generic, ParamSpec, Self, TypeAlias, TypeVar, Unpack, overload
 
-from endturn.learning.report import Report
-
 from endturn.engine.preview import Preview
 from endturn.events import Event
+from endturn.learning.report import Report
 from endturn.tasks.task import Task
 from endturn.threads.thread import Thread
 from endturn_typing.examples import AnyEmbedder, Distill, Evaluate, Frame, Learn, WithExamples

@@ -4,7 +4,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 from not_installed import Unknown  # type: ignore[import-not-found]
 
 import endturn as e
-from endturn import Quote, Task, task
+from endturn import Quote, Scored, Task, task
 
 T = TypeVar("T")
 Json: TypeAlias = Any
@@ -55,6 +55,8 @@ Task("x", Any)  # E: task-return says nothing
 Task("x", "int")  # E: task-return is a string
 e.run("x", result_type=object)  # E: task-return says nothing
 e.cast("x", Iterable[int])  # E: task-return only after the call
+e.cast("x", Scored[bool])
+e.extract("x", Scored[bool])  # E: task-return inside a collection
 
 def passed_in(target: type[T], unknown: Any, some: type[object]) -> T:
     Task("x", unknown)
