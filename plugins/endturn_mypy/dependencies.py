@@ -17,18 +17,23 @@ class Dependencies:
 
     def add(self, checker: TypeChecker, node: TypeInfo | TypeAlias) -> None:
         """The code being checked depends on an alias, or on a class and its bases."""
-        modules = self._modules.setdefault(checker.tree.fullname, set())
         if isinstance(node, TypeAlias):
-            modules.add(node.module)
-            watched = [node.fullname]
+            self._watch(checker, node.module, node.fullname)
         else:
-            classes = node.mro[:-1]  # all but `object`
-            modules.update(each.module_name for each in classes)
-            watched = [each.fullname for each in classes]
-        if self._in_daemon or checker.options.cache_fine_grained:
-            for name in watched:
-                for trigger in (make_trigger(name), make_wildcard_trigger(name)):
-                    self._triggers.setdefault(trigger, set()).add(checker.tscope.current_target())
+            for base in node.mro[:-1]:  # all but `object`
+                self._watch(checker, base.module_name, base.fullname)
+
+    def _watch(self, checker: TypeChecker, module: str, name: str) -> None:
+        self._modules.setdefault(checker.tree.fullname, set()).add(module)
+        if not (self._in_daemon or checker.options.cache_fine_grained):
+            return
+        triggers = [make_trigger(name)]
+        # Checking a dataclass again always fires its wildcard, so its own module would loop for ever.
+        # That module has no need of it: an edit there checks it whole.
+        if module != checker.tree.fullname:
+            triggers.append(make_wildcard_trigger(name))
+        for trigger in triggers:
+            self._triggers.setdefault(trigger, set()).add(checker.tscope.current_target())
 
     def cleared(self, checker: TypeChecker) -> set[tuple[Type, bool]]:
         """The types that this module already depends on, and that were found to have a schema."""
