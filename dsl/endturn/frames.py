@@ -19,7 +19,7 @@ def generator_around() -> FrameType | None:
 
     A `@contextmanager` or a test fixture does not count: its block is meant for the code that it yields to.
     """
-    frame = sys._getframe(2)  # noqa: SLF001 (past `scope.enter`, to the context manager)
+    frame = sys._getframe(2)
     while caller := frame.f_back:
         if frame.f_code.co_flags & _YIELDS:
             if _runs_fixtures(caller):

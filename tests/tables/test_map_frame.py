@@ -2,7 +2,7 @@ import asyncio
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from enum import Enum
 from typing import Literal, TypedDict
@@ -131,6 +131,7 @@ class Line:
         (list[Line], [[], [{"item": "a", "price": 1}]], [[], [{"item": "a", "price": 1.0}]]),
         (Iterator[int], [[1], [2, 3]], [[1], [2, 3]]),
         (Quote | None, ["a", None], ["a", None]),
+        (time, ["10:30"], [time(10, 30)]),
         (date, ["2027-01-02"], [date(2027, 1, 2)]),
         (datetime, ["2027-01-02T01:00+01:00", "2027-01-02T00:00Z"], [datetime(2027, 1, 2, tzinfo=UTC)] * 2),
         (Decimal, ["12345678901234567.89", "0.001"], [Decimal("12345678901234567.89"), Decimal("0.001")]),
@@ -231,3 +232,21 @@ def test_it_shares_the_cache_with_map(tmp_path):
 def test_it_takes_fakes(fake_tasks):
     fake_tasks.returns(same, lambda text, tone: text.upper())
     assert cells(same.map_frame(polars.DataFrame({"text": ["a", "b"]})), "same") == ["A", "B"]
+
+
+class Tree(BaseModel):
+    left: "Tree | None" = None
+    middle: "Tree | None" = None
+    right: "Tree | None" = None
+
+
+def test_a_recursive_result_and_an_error_that_is_not_utf8_lose_no_rows(make):
+    @task
+    def grow(text: str) -> Tree:
+        if text == "bad":
+            raise OSError("no file \udcff")
+        return Tree(left=Tree())
+
+    grown = grow.map_frame(make({"text": ["good", "bad"]}))
+    assert "middle" in str(cells(grown, "left")[0])
+    assert cells(grown, "error") == [None, "OSError: no file \\udcff"]

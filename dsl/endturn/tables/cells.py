@@ -27,6 +27,7 @@ _DTYPES: dict[frozenset[type], DType] = {
     frozenset({float}): narwhals.Float64(),
     frozenset({int, float}): narwhals.Float64(),
     frozenset({date}): narwhals.Date(),
+    frozenset({time}): narwhals.Time(),
     frozenset({timedelta}): narwhals.Duration(),
     frozenset({bytes}): narwhals.Binary(),
 }
@@ -84,22 +85,31 @@ def dtype_of(annotation: object, cells: Sequence[Any], depth: int = 0) -> DType 
     """
     cells = [cell for cell in cells if cell is not None]
     member = sole_member(annotation)
-    if depth > _DEEPEST_TYPE:
+    if depth > _DEEPEST_TYPE:  # as in a recursive type
         return None
     if fields := record_fields(annotation):
-        inner = {
-            name: dtype_of(field, [cell.get(name) for cell in cells], depth + 1)
-            for name, field in fields.items()
-        }
-        known = {name: dtype for name, dtype in inner.items() if dtype is not None}
-        return narwhals.Struct(known) if len(known) == len(fields) else None
+        return _struct_dtype(fields, cells, depth + 1)
     if member and (container := as_container(member.annotation)) and not issubclass(member.cls, Mapping):
+        if not all(isinstance(cell, list) for cell in cells):
+            return None
         item, *others = container[1]
         if any(other not in (item, ...) for other in others):
             return None
         dtype = dtype_of(item, [each for cell in cells for each in cell], depth + 1)
         return None if dtype is None else narwhals.List(dtype)
     return _scalar_dtype(frozenset(_cell_classes(annotation)), cells)
+
+
+def _struct_dtype(fields: Mapping[str, object], cells: Sequence[Any], depth: int) -> DType | None:
+    if not all(isinstance(cell, dict) for cell in cells):
+        return None
+    dtypes = {}
+    for name, annotation in fields.items():
+        dtype = dtype_of(annotation, [cell.get(name) for cell in cells], depth)
+        if dtype is None:
+            return None
+        dtypes[name] = dtype
+    return narwhals.Struct(dtypes)
 
 
 def _cell_classes(annotation: object) -> Iterator[type]:
@@ -120,6 +130,8 @@ def _scalar_dtype(classes: frozenset[type], cells: Sequence[Any]) -> DType | Non
         return None if len(are_aware) > 1 else narwhals.Datetime("us", UTC if any(are_aware) else None)
     if classes == {Decimal}:
         return _decimal_dtype(cells)
+    if classes == {time} and any(cell.tzinfo for cell in cells):
+        return None
     widest = 2**53 if float in classes else 2**63 - 1
     for cell in cells:
         # A validator may return another type than it was declared with.

@@ -8,7 +8,7 @@ from datetime import UTC
 from typing import Any, NamedTuple, get_args
 
 import narwhals
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 
 from endturn.errors import TaskDefinitionError
 from endturn.results.scored import Scored
@@ -70,7 +70,9 @@ class ResultColumns:
     def added(self, results: Sequence[object], errors: Sequence[str | None]) -> object:
         """A new table of the same kind: the old columns, then the results, then the errors."""
         columns = [(each.name, each.annotation, list(map(each.cell, results))) for each in self._columns]
-        columns.append((self._error, str, list(errors)))
+        # An exception's text may hold a lone surrogate, which no table can.
+        texts: list[object] = [error and error.encode(errors="backslashreplace").decode() for error in errors]
+        columns.append((self._error, str, texts))
         frame = self._table.frame
         if frame.implementation.is_pandas_like():
             library = narwhals.get_native_namespace(frame)
@@ -96,6 +98,7 @@ def _series(
     dtype = dtype_of(annotation, cells)
     if dtype is None:
         dtype = narwhals.String()
+        cells = to_jsonable_python(cells)
         if not all(isinstance(cell, str | None) for cell in cells):
             cells = [None if cell is None else to_json(cell).decode() for cell in cells]
     return narwhals.new_series(name, _in_one_zone(cells, dtype), dtype, backend=frame.implementation)
