@@ -29,7 +29,8 @@ def test_importing_and_decorating_load_nothing_heavy_and_start_nothing():
         @task(model="openai:gpt-5", cache="unused.db")
         def f(x: str) -> list[int]: ...
 
-        heavy = set("pydantic pydantic_ai openai jinja2 rich sqlalchemy numpy sklearn narwhals opentelemetry".split())
+        heavy = set("pydantic pydantic_ai openai jinja2 rich sqlalchemy opentelemetry".split())
+        heavy |= {"numpy", "sklearn", "narwhals"}
         print(heavy & set(sys.modules), threading.active_count())
     """)
     assert done.stderr == ""
