@@ -18,7 +18,7 @@ run_async run_tasks run_tasks_async say say_async split summarize summarize_asyn
 
 
 def test_the_public_names():
-    assert sorted(endturn.__all__) == EXPORTS.split()
+    assert sorted(endturn.__all__) == sorted(EXPORTS.split())
 
 
 def test_importing_and_decorating_load_nothing_heavy_and_start_nothing():
