@@ -20,7 +20,8 @@ def client(suite: Suite, target: Target) -> Client:
     config = ModelConfig(model_id=target.model, provider="openai", provider_kwargs=settings)
     classes = [f"{name}: {field.description}." for name, field in suite.result.items()]
     description = "\n".join([suite.instructions, *classes, "Use the exact text, in order of appearance."])
-    examples = [_example(row) for row in suite.examples]
+    # It refuses an example with nothing to extract.
+    examples = [_example(row) for row in suite.examples if any(row.expected.values())]
 
     def ask(text: str) -> Result:
         document = langextract.extract(text, description, examples, config=config, show_progress=False)
