@@ -43,7 +43,7 @@ def turns_for_many(labels: Sequence[Label], array: Schema) -> list[tuple[str, Js
     if topics and 0 in sizes:
         turns.append(("Hello.", []))
     for index, (topic, value) in enumerate(topics):
-        if index % 2 and 2 in sizes:
+        if 2 in sizes and index and (index % 3 == 1 or 1 not in sizes):
             other_topic, other = topics[index // 2]
             turns.append((f"This is about {topic}. It is also about {other_topic}.", [value, other]))
         elif 1 in sizes:

@@ -6,7 +6,7 @@ from endturn.embeddings.encoder import sentence_encoder
 from endturn.errors import SetupError
 from endturn.local.files.source import Source
 from endturn.local.inference import runtime
-from endturn.local.prompting.similarity import similarities, topicality
+from endturn.local.prompting.similarity import asks_for_writing, similarities, topicality
 from tests.local.asking import SMALLEST, ask, example, probabilities_of, result_of
 
 DESKS = {"enum": ["payroll", "parking", "visas"]}
@@ -36,6 +36,13 @@ def test_topics_are_told_from_judgements(question, labels, are_topics):
 )
 def test_a_topic_is_found_without_its_name_in_the_text(text, desk):
     assert result_of(ask(DESKS, text, ROUTE)) == desk
+
+
+def test_writing_is_told_from_finding():
+    assert asks_for_writing(sentence_encoder(), "Propose some slogans for the shop.")
+    assert not asks_for_writing(
+        sentence_encoder(), "Extract each item that the data mentions, in order. Invent none."
+    )
 
 
 def test_a_catch_all_label_is_nearest_only_to_a_text_about_no_other():

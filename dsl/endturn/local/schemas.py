@@ -94,6 +94,10 @@ def field_notes(schema: Schema) -> list[str]:
             pending += node.values()
             properties = node.get("properties")
             for name, child in properties.items() if isinstance(properties, dict) else ():
-                if isinstance(child, dict) and isinstance(child.get("description"), str):
+                if (
+                    isinstance(child, dict)
+                    and child.get("description")
+                    and isinstance(child["description"], str)
+                ):
                     notes.append(f"{name}: {child['description']}")
     return list(dict.fromkeys(notes))

@@ -15,6 +15,8 @@ _LONGEST_HEADER = 100_000_000  # the format's own limit
 
 
 class _Location(NamedTuple):
+    """Where a tensor is stored, and in what form."""
+
     file: Path
     offset: int
     dtype: str

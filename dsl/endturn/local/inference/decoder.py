@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import codecs
-import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
@@ -17,6 +15,7 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RequestUsage
 
 from endturn.json_schemas import Schema
+from endturn.local.inference.drafts import Draft, Grounds, field_to_fill, may_close_string
 from endturn.local.inference.option_tree import Option, Scores, log_softmax, score_options
 from endturn.local.inference.runtime import Runtime
 from endturn.local.inference.session import Logits
@@ -24,11 +23,6 @@ from endturn.local.schemas import has_quotes
 from endturn.local.tokenizer import Turn, merged
 
 DEFAULT_MAX_TOKENS = 1024
-
-_STRING = rb'"(?:[^"\\]|\\.)*+"'
-_UP_TO_A_VALUE = re.compile(rb'(?:%b|[^"])*+(?<=:)' % _STRING)
-_PAST_FIRST_SCALAR = re.compile(rb'(?:%b|[^",\]}])*+[,\]}]' % _STRING)
-_EMPTY_STRING = re.compile(rb'[ \[]*""')
 
 
 class OutOfTokens(Exception):
@@ -49,17 +43,22 @@ class Context(NamedTuple):
         return Context([*self.tokens, *tokens], self.cache_key)
 
 
-@dataclass
-class _Draft:
-    """A value that has been started where `null` or `[]` was allowed too, and may yet be taken back."""
+class _Step(NamedTuple):
+    """The tokens that the grammar allows next, and their log-probabilities among all tokens."""
 
-    matcher: LLMatcher
-    """As it was before the value."""
-    empty: int
-    """The token to write instead."""
-    log_odds: float
-    """Of a value that the grammar allows, against an empty one."""
-    tokens: list[int] = field(default_factory=list)
+    allowed: NDArray[np.intp]
+    scores: Scores
+
+    @property
+    def total(self) -> float:
+        return float(np.logaddexp.reduce(self.scores))
+
+    def split(self, tokens: Sequence[int]) -> tuple[_Step, _Step]:
+        """These tokens, and the others."""
+        among = np.isin(self.allowed, tokens)
+        return _Step(self.allowed[among], self.scores[among]), _Step(
+            self.allowed[~among], self.scores[~among]
+        )
 
 
 class Decoder:
@@ -119,14 +118,14 @@ class Decoder:
         tempered = (scores.astype(np.float64) - scores.max()) / self._temperature
         return int(self._random.choice(len(scores), p=np.exp(log_softmax(tempered))))
 
-    def write_json(self, context: Context, schema: Schema, sources: Sequence[str]) -> Iterator[str]:
+    def write_json(self, context: Context, schema: Schema, grounds: Grounds) -> Iterator[str]:
         """JSON that fits the schema. A quote in it is text of the sources."""
-        matcher = self.runtime.grammars.for_json(schema, sources)
-        return self._text_of(self._write(context, matcher, may_retract=has_quotes(schema)))
+        matcher = self.runtime.grammars.for_json(schema, grounds.sources)
+        return self._text_of(self._write(context, matcher, grounds if has_quotes(schema) else None))
 
     def write_text(self, context: Context, *, may_quote: bool) -> Iterator[str]:
         matcher = self.runtime.grammars.for_text(may_quote=may_quote)
-        return self._text_of(self._write(context, matcher, may_retract=False))
+        return self._text_of(self._write(context, matcher, None))
 
     def _text_of(self, steps: Iterator[list[int]]) -> Iterator[str]:
         # A token can end in the middle of a character.
@@ -135,71 +134,76 @@ class Decoder:
             if text := characters.decode(self._bytes_of(tokens)):
                 yield text
 
-    def _write(self, context: Context, matcher: LLMatcher, *, may_retract: bool) -> Iterator[list[int]]:
-        """The tokens of each step.
-
-        A model that meant to invent a value, and is held to the source, writes a stray piece of it. With
-        `may_retract`, such a value is taken back if an empty one is allowed and turns out to be likelier.
-        """
+    def _write(self, context: Context, matcher: LLMatcher, grounds: Grounds | None) -> Iterator[list[int]]:
+        """The tokens, as they become final. With `grounds`, an optional value is a draft first."""
         written: list[int] = []
-        draft: _Draft | None = None
+        shown = 0
+        draft: Draft | None = None
         while not matcher.is_stopped():
+            started = None
             # Tokens that the grammar forces are read together, in the next pass that is needed.
-            tokens = matcher.compute_ff_tokens()
-            if not tokens:
-                so_far = written + draft.tokens if draft else written
-                allowed, scores = self._next_scores(context, matcher, so_far)
-                tokens = [int(allowed[self.pick(scores)])]
-                if may_retract and (
-                    started := self._start_draft(matcher, so_far, allowed, scores, tokens[0])
-                ):
-                    if draft:
-                        written += draft.tokens
-                        yield draft.tokens
-                    draft = started
-                elif draft:
-                    draft.log_odds += np.logaddexp.reduce(scores)
+            if not (tokens := matcher.compute_ff_tokens()):
+                step = self._next_step(context, matcher, written)
+                token = self._token_of(step)
+                if grounds:
+                    token, started = self._draft_from(step, token, matcher, written, grounds)
+                if draft:
+                    draft.log_odds += step.total
+                tokens = [token]
             if tokens == [self.chat.end_of_turn]:
-                return
+                break
             self.spend(len(tokens))
             matcher.consume_tokens(tokens)
-            if draft:
-                draft.tokens += tokens
-                value = self._bytes_of(draft.tokens)
-                if draft.log_odds < 0 or _EMPTY_STRING.match(value):
-                    matcher, tokens = draft.matcher, [draft.empty]
-                    matcher.consume_tokens(tokens)
-                elif _PAST_FIRST_SCALAR.match(value):
-                    tokens = draft.tokens
-                else:
-                    continue
-                draft = None
             written += tokens
-            yield tokens
-        self.runtime.grammars.check(matcher)
 
-    def _next_scores(
-        self, context: Context, matcher: LLMatcher, written: list[int]
-    ) -> tuple[NDArray[np.intp], Scores]:
-        """The tokens that the grammar allows next, and their log-probabilities among all tokens."""
+            if draft and grounds:
+                before, value = self._bytes_of(written[: draft.start]), self._bytes_of(written[draft.start :])
+                keep = draft.verdict(before, value, grounds)
+                if keep is False:
+                    matcher, started = draft.matcher, None
+                    matcher.consume_token(draft.instead)
+                    written[draft.start :] = [draft.instead]
+                if keep is not None:
+                    draft = None
+            draft = started or draft
+            final = draft.start if draft else len(written)
+            yield written[shown:final]
+            shown = final
+        self.runtime.grammars.check(matcher)
+        yield written[shown:]
+
+    def _next_step(self, context: Context, matcher: LLMatcher, written: list[int]) -> _Step:
         allowed = np.flatnonzero(np.frombuffer(matcher.compute_logit_bias(), np.uint8))
         self.runtime.grammars.check(matcher)
         if len(allowed) == 1:
-            return allowed, np.zeros(1)
-        return allowed, log_softmax(self._next_logits(context, written))[allowed]
+            return _Step(allowed, np.zeros(1))
+        return _Step(allowed, log_softmax(self._next_logits(context, written))[allowed])
 
-    def _start_draft(
-        self, matcher: LLMatcher, written: list[int], allowed: NDArray[np.intp], scores: Scores, picked: int
-    ) -> _Draft | None:
-        """A draft, if `picked` starts the value of a field that could have been empty."""
-        empty_tokens = self.runtime.grammars.empty_tokens
-        is_empty = np.isin(allowed, empty_tokens)
-        if picked in empty_tokens or not is_empty.any():
-            return None
-        if not _UP_TO_A_VALUE.fullmatch(self._bytes_of(written)):
-            return None
-        log_odds = np.logaddexp.reduce(scores[~is_empty]) - np.logaddexp.reduce(scores[is_empty])
-        return _Draft(matcher.deep_copy(), int(allowed[is_empty][scores[is_empty].argmax()]), log_odds)
+    def _token_of(self, step: _Step) -> int:
+        return int(step.allowed[self.pick(step.scores)])
+
+    def _draft_from(
+        self, step: _Step, token: int, matcher: LLMatcher, written: list[int], grounds: Grounds
+    ) -> tuple[int, Draft | None]:
+        """The token to write, and a draft if it starts an optional value or one more item of a list."""
+        grammars, text = self.runtime.grammars, self._bytes_of(written)
+        field = None
+        if self._bytes_of([token]) == b'",' and may_close_string(text):
+            without, _ = step.split(grammars.list_ends)
+            with_value, _ = step.split([token])
+        elif (field := field_to_fill(text)) is not None:
+            without, with_value = step.split(grammars.empty_values)
+        else:
+            return token, None
+        if not without.allowed.size or not with_value.allowed.size:
+            return token, None
+        # With this noise, keeping the likelier of the two is the same as drawing one.
+        log_odds = with_value.total - without.total + self._temperature * self._random.logistic()
+        field = field if field in grounds.fields else None
+        draft = Draft(len(written), matcher.deep_copy(), self._token_of(without), log_odds, field)
+        if draft.is_hopeless:
+            return draft.instead, None
+        return self._token_of(with_value), draft
 
     def _bytes_of(self, tokens: list[int]) -> bytes:
         return self.runtime.grammars.tokenizer.decode_bytes(tokens)

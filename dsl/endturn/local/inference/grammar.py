@@ -16,7 +16,6 @@ from endturn.local.inference.quote_grammar import quote_grammar
 from endturn.local.schemas import has_quotes
 from endturn.local.tokenizer import Chat
 
-_EMPTY_VALUE = re.compile(rb" (null\b|\[\])")
 _LOOKAROUND = re.compile(r"\(\?<?[=!]")
 # pydantic writes a Decimal as a number or as a string with a pattern that starts like this.
 _DECIMAL_PATTERN = "^(?!^[-+.]*$)"
@@ -40,10 +39,14 @@ class Grammars:
         self._compiled = lru_cache(maxsize=64)(self._compile)
 
     @cached_property
-    def empty_tokens(self) -> list[int]:
+    def empty_values(self) -> list[int]:
         """The tokens that, after a field's name, make its value `null` or `[]`."""
-        texts = (self.tokenizer.decode_bytes([token]) for token in range(self.tokenizer.vocab_size))
-        return [token for token, text in enumerate(texts) if _EMPTY_VALUE.match(text)]
+        return self._tokens_matching(re.compile(rb" (null\b|\[\])"))
+
+    @cached_property
+    def list_ends(self) -> list[int]:
+        """The tokens that end a string and the list that it is in."""
+        return self._tokens_matching(re.compile(rb'"\]'))
 
     def for_json(self, schema: Schema, sources: Sequence[str]) -> LLMatcher:
         """JSON that fits the schema, in which a quote is text of the sources."""
@@ -55,6 +58,10 @@ class Grammars:
         """Text that is not blank, and opens with a quotation mark only if it may. No special token fits."""
         first = r"\S" if may_quote else r'[^\s"]'
         return self._compiled(LLMatcher.grammar_from_regex(f"{first}(?s:.*)")).deep_copy()
+
+    def _tokens_matching(self, start: re.Pattern[bytes]) -> list[int]:
+        tokens = range(self.tokenizer.vocab_size)
+        return [token for token in tokens if start.match(self.tokenizer.decode_bytes([token]))]
 
     def _compile(self, grammar: str) -> LLMatcher:
         matcher = LLMatcher(self.tokenizer, grammar, log_level=0, limits=LLParserLimits(verbose_errors=False))

@@ -90,7 +90,7 @@ class Chooser:
         request, question = self._request, self._question
         if (encoder := self._decoder.runtime.encoder) is None:
             return
-        asked = question.field or " ".join(filter(None, [request.instructions, request.prompt.instructions]))
+        asked = question.field or request.all_instructions
         examples = [
             (prompt.subject, index)
             for prompt, answer in request.examples(question.slot)
@@ -125,7 +125,7 @@ class Chooser:
         steps: list[_Step] = []
         while len(chosen) < most:
             options: list[Option] = [[*self._tokens(i), *end] for end in (go_on, stop) for i in remaining]
-            cosines = np.tile(self._cosines[remaining], 2)
+            cosines = _cosines_in_a_list(self._cosines[remaining])
             if not chosen and not fewest and NOTHING not in self._question.words:
                 options.append([*tokens_of(chat, NOTHING), *stop])
                 cosines = np.append(cosines, min(cosines.max(), UNRELATED))
@@ -210,6 +210,14 @@ class _Step(NamedTuple):
         table = np.zeros((2, count))
         table[:, remaining] = np.exp(log_softmax(scores))[: 2 * len(remaining)].reshape(2, -1)
         return cls(table[0], table[1])
+
+
+def _cosines_in_a_list(cosines: Scores) -> Scores:
+    """Each label's cosine with more to follow, which is less if no other is related, and then as the last."""
+    runner_up = np.sort(cosines)[-2:][0]
+    best_other = np.where(cosines == cosines.max(), runner_up, cosines.max())
+    shortfall = np.maximum(np.minimum(cosines, UNRELATED) - best_other, 0)
+    return np.concatenate([cosines - shortfall, cosines])
 
 
 def _chances_of_being_listed(steps: Sequence[_Step], chosen: list[int], count: int) -> Scores:

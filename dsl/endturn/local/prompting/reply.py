@@ -13,13 +13,13 @@ from endturn.json_schemas import Schema, as_json, as_text, subschema
 from endturn.local.events import CallStart, Delta, End, Probabilities, ReplyEvent
 from endturn.local.inference.decoder import Decoder, OutOfContext, OutOfTokens
 from endturn.local.prompting.dialogue import writing_turns
-from endturn.local.prompting.extraction import extraction_turns, may_be_empty
+from endturn.local.prompting.extraction import extraction_turns, grounds_for, is_extraction
 from endturn.local.prompting.label_fields import choose_fields, refused_labels
 from endturn.local.prompting.labels import Chooser
 from endturn.local.prompting.question import Question, field_questions, with_answers
 from endturn.local.prompting.request import Request, Slot
 from endturn.local.prompting.tool_choice import Router
-from endturn.local.schemas import field_notes, has_quotes, in_object, is_free_text, outline, sole_argument
+from endturn.local.schemas import field_notes, in_object, is_free_text, outline, sole_argument
 
 # Stands for a reply in prose among the tools to choose from.
 _PROSE = ToolDefinition(name="")
@@ -133,9 +133,8 @@ class _Writer:
     ) -> Iterator[str]:
         """An object. The prompt describes `shown`, the same for every row; the grammar is of `allowed`."""
         request = self._request
-        quotes = has_quotes(shown)
-        if quotes or (may_be_empty(shown) and request.prompt.arguments and not request.has_tool_results):
-            turns = extraction_turns(request, slot, shown, show, quotes=quotes)
+        if is_extraction(request, shown, self._decoder.runtime):
+            turns = extraction_turns(request, slot, shown, show)
         else:
             form = f"Reply with JSON in this form:\n{outline(shown)}"
             if "| null" in form:
@@ -143,7 +142,7 @@ class _Writer:
             rules = [shown.get("description", ""), form, "\n".join(field_notes(shown))]
             turns = writing_turns(request, slot, rules, show)
         context = self._decoder.read(self._decoder.context(*turns))
-        return self._decoder.write_json(context, allowed, request.prompt.sources)
+        return self._decoder.write_json(context, allowed, grounds_for(request, shown, self._decoder.runtime))
 
 
 def _unwrapped(pieces: Iterator[str]) -> Iterator[str]:

@@ -128,6 +128,11 @@ class Request:
         return next((event for event in reversed(self.history) if isinstance(event, Prompt)), Prompt())
 
     @property
+    def all_instructions(self) -> str:
+        """The standing instructions, and those of the last prompt."""
+        return " ".join(filter(None, [self.instructions, self.prompt.instructions]))
+
+    @property
     def has_tool_results(self) -> bool:
         return any(call.succeeded for call in self.recent_calls)
 

@@ -1,14 +1,14 @@
-"""What the sentence encoder adds to a choice of labels: how near in meaning the text is to each.
+"""What the sentence encoder tells the embedded model: what kind of task it has, and what a text is near.
 
-That helps where the labels are topics. It misleads where they are judgements, such as a tone or a
-priority, because the encoder cannot read instructions.
+Nearness in meaning helps to choose labels that are topics. It misleads where they are judgements, such
+as a tone or a priority, because the encoder cannot read instructions.
 """
 
 from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -42,11 +42,37 @@ _JUDGEMENTS = (
     "level",
     "grammar",
 )
+_FINDING = (
+    "extract",
+    "extract from the text",
+    "find in the text",
+    "mentioned in the text",
+    "identify",
+    "parse",
+    "get the details",
+    "list those named",
+    "read",
+)
+_WRITING = (
+    "write",
+    "suggest",
+    "invent",
+    "generate",
+    "recommend",
+    "plan",
+    "summarise",
+    "translate",
+    "give examples",
+    "ideas",
+    "create",
+)
 # The encoder was trained with cosines times this as logits.
 _SCALE = 20
 # The log-odds at which a task is as likely to be of either kind, and how fast that changes.
 _EVEN_ODDS, _STEEPNESS = 0.3, 3
 _LABELS_READ = 8
+# The log-odds of finding under which a task is taken to be one of writing.
+_CLEARLY_WRITING = -0.4
 
 _CATCH_ALL = re.compile(r"others?|none( of (these|the above))?|unknown|misc(ellaneous)?|something else", re.I)
 # A text whose cosine with every label is under this is about none of them, as far as the encoder can tell.
@@ -62,12 +88,14 @@ def is_catch_all(words: str) -> bool:
 def topicality(encoder: SentenceEncoder, question: str, words: tuple[str, ...]) -> float:
     """From 0 to 1: whether the question and its labels are nearer to words for topics than for judgements."""
     listed = ", ".join([each for each in words if not is_catch_all(each)][:_LABELS_READ])
-    views = encoder.encode([f"{question} {listed}", listed])
-    topic, judgement = (
-        np.log(np.exp(_SCALE * views @ _vectors(encoder, kind).T).mean(axis=1)).mean()
-        for kind in (_TOPICS, _JUDGEMENTS)
-    )
-    return 1 / (1 + math.exp(_STEEPNESS * (_EVEN_ODDS - (topic - judgement))))
+    log_odds = _log_odds(encoder, [f"{question} {listed}", listed], _TOPICS, _JUDGEMENTS)
+    return 1 / (1 + math.exp(_STEEPNESS * (_EVEN_ODDS - log_odds)))
+
+
+@lru_cache(maxsize=256)
+def asks_for_writing(encoder: SentenceEncoder, instructions: str) -> bool:
+    """Whether the instructions are nearer to words for making things up than for finding them in a text."""
+    return _log_odds(encoder, [instructions], _FINDING, _WRITING) < _CLEARLY_WRITING
 
 
 def similarities(
@@ -82,6 +110,27 @@ def similarities(
     if not catch_all.all():
         cosines[catch_all] = min(cosines[~catch_all].max(), UNRELATED)
     return cosines
+
+
+def field_similarities(encoder: SentenceEncoder, text: str, fields: Mapping[str, str]) -> dict[str, float]:
+    """The text's cosine with each field's name and description."""
+    names = tuple(name.replace("_", " ") for name in fields)
+    meanings = tuple(
+        f"{name}: {description}" for name, description in zip(names, fields.values(), strict=True)
+    )
+    cosines = (_vectors(encoder, names) + _vectors(encoder, meanings)) @ _vector(encoder, text) / 2
+    return dict(zip(fields, cosines.tolist(), strict=True))
+
+
+def _log_odds(
+    encoder: SentenceEncoder, texts: Sequence[str], kind: tuple[str, ...], other: tuple[str, ...]
+) -> float:
+    """How much nearer the texts are to one kind of words than to the other."""
+    vectors = encoder.encode(texts)
+    near, far = (
+        np.log(np.exp(_SCALE * vectors @ _vectors(encoder, words).T).mean(axis=1)) for words in (kind, other)
+    )
+    return float((near - far).mean())
 
 
 @lru_cache(maxsize=64)

@@ -8,6 +8,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from endturn.json_schemas import as_json, subschema
 from endturn.local.inference.decoder import Decoder
+from endturn.local.inference.drafts import Grounds
 from endturn.local.prompting.dialogue import alternating, system_turn
 from endturn.local.prompting.prompt import Prompt
 from endturn.local.prompting.request import Answer, Call, Request
@@ -47,7 +48,7 @@ class Router:
         self._context = decoder.read(
             decoder.context([system], alternating(self._retell(request)), _CALL_START)
         )
-        self._sources = request.prompt.sources
+        self._grounds = Grounds(request.prompt.sources)
 
     def ranked(self) -> list[ToolDefinition]:
         """The chosen tool, then the others from likeliest to least."""
@@ -60,7 +61,7 @@ class Router:
     def write_arguments(self, tool: ToolDefinition) -> Iterator[str]:
         start = self._decoder.chat.encode(f'{tool.name}", "arguments":')
         context = self._context.followed_by(start)
-        return self._decoder.write_json(context, tool.parameters_json_schema, self._sources)
+        return self._decoder.write_json(context, tool.parameters_json_schema, self._grounds)
 
     def _name(self, tool: str) -> str:
         return self._answer_name if self._answer and tool == self._answer.name else tool
