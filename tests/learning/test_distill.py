@@ -3,6 +3,7 @@ import signal
 import threading
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from endturn import MapError, Scored, TaskDefinitionError, ask, budget, task
@@ -42,7 +43,7 @@ def test_a_model_that_gives_one_label_can_be_distilled():
 
 
 def test_with_too_few_rows_every_other_row_goes_to_the_model():
-    fast = route.with_options(model=knowing(LABELLED)).distill(ROWS[:20], embedder=embedder())
+    fast = route.with_options(model=knowing(LABELLED)).distill(pa.array(ROWS[:20]), embedder=embedder())
     assert "too few rows" in fast.report.warnings[0]
     assert [each.source for each in fast.imap(ROWS[19:21])] == ["cache", "model"]
 

@@ -1,12 +1,12 @@
 import io
 import json
 import zipfile
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import pytest
+from pydantic import BaseModel, Field, SecretStr
 
 from endturn import Scored, SetupError, TaskDefinitionError, task
 from tests.fakes import answering
@@ -52,21 +52,23 @@ def test_a_loaded_function_behaves_as_the_saved_one(train, tmp_path):
 
 
 def test_rows_that_were_records_are_shown_to_the_model_after_loading(tmp_path):
-    @dataclass
-    class Mail:
+    class Mail(BaseModel):
         body: str
-        size: int = 1
+        token: SecretStr = SecretStr("hunter2")
+        note: str = Field("hunter3", exclude=True)
 
     model = answering("billing")
 
     @task(model=model)
     def sort(mail: Mail) -> Team: ...
 
-    examples = [(Mail(text), team) for text, team in LABELLED[:20]]
+    examples = [(Mail(body=text), team) for text, team in LABELLED[:20]]
     sort.learn(examples, 0.05, embedder=embedder()).save(tmp_path / "f")
-    sort.load(tmp_path / "f", embedder=embedder())(Mail(LABELLED[0][0]))
+    sort.load(tmp_path / "f", embedder=embedder())(Mail(body=LABELLED[0][0]))
     *_, nearest, call = model.requests[0].prompts
     assert arguments_in(nearest) == arguments_in(call)
+    assert b"hunter" not in zipfile.ZipFile(tmp_path / "f").read("endturn.json")
+    assert "mistake" in str(sort.load(tmp_path / "f", embedder=embedder()).report)
 
 
 def test_format_1_keeps_loading():

@@ -9,7 +9,7 @@ import pytest
 from pydantic import BaseModel, Field
 from pydantic_ai import BinaryContent
 
-from endturn import InvalidResult, Scored, TaskDefinitionError, ask, budget, task
+from endturn import InvalidResult, Scored, TaskDefinitionError, Thread, ask, budget, task
 from tests.fakes import answering
 from tests.learning.tickets import FILLER, WORDS, Team, embedder, knowing, route, text_in, tickets
 
@@ -75,7 +75,7 @@ def test_a_label_with_one_example_or_none_is_known_by_its_name_and_description()
     assert learned("lost parcel") is Desk.LOST_PARCEL
     assert learned("weather and sport.") is Desk.OTHER
     assert "no example, and are known by name alone: 'OTHER'" in warnings(learned)
-    assert "about ten examples a label, and these have fewer than 5: 'LOST_PARCEL'" in warnings(learned)
+    assert "about ten examples a label, and these have fewer than 8: 'LOST_PARCEL'" in warnings(learned)
 
 
 def test_two_examples_are_enough_to_start():
@@ -272,6 +272,20 @@ def test_it_is_awaited_on_an_async_task_and_serves_several_loops():
     assert asyncio.run(learned.map(["refund invoice"])) == ["billing"]
 
 
+def test_its_tasks_can_be_pickled_streamed_and_kept_in_a_thread(fast):
+    [done] = fast.imap(["late parcel"])
+    assert pickle.loads(pickle.dumps(done)).probabilities == done.probabilities
+    assert list(fast.stream("late parcel"))
+    thread = Thread()
+    assert fast.with_options(thread=thread)("late parcel") == "delivery"
+    assert "late parcel" in str(thread.get_messages())
+
+
+def test_fakes_answer_before_the_classifier(fast, fake_tasks):
+    fake_tasks.returns(route, "account")
+    assert fast("late parcel") == "account"
+
+
 def test_it_works_in_a_graph(fast):
     source = describe.with_options(model=answering("my parcel is late")).task("x")
     assert fast.task(source).run() == "delivery"
@@ -286,3 +300,17 @@ def test_the_local_encoder_knows_meaning_needs_no_budget_and_is_not_blocked_by_f
         assert learned("You took too much money.") == "billing"
         assert learned("где моя посылка?") == "delivery"
     assert pickle.loads(pickle.dumps(learned))("I cannot sign in.") == "account"
+
+
+@pytest.mark.slow
+def test_another_script_is_learned_by_spelling_or_refused_by_name():
+    chinese = {
+        "delivery": ["我的包裹还没有到", "快递什么时候送到", "包裹丢了"],
+        "billing": ["请把发票寄给我", "扣款两次", "发票金额不对"],
+        "account": ["忘记密码了", "无法登录账户", "修改账户密码"],
+    }
+    learned = route.learn([(text, team) for team, texts in chinese.items() for text in texts])
+    assert learned.map(["包裹在哪里", "我要发票", "密码错误"]) == ["delivery", "billing", "account"]
+    assert "knows only English" in warnings(learned)
+    with pytest.raises(TaskDefinitionError, match="no example was in this text's script, Cyrillic"):
+        learned("где моя посылка?")

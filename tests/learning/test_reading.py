@@ -1,6 +1,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -58,7 +59,7 @@ def test_a_call_with_several_arguments_is_given_as_a_task_which_is_left_as_it_wa
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
 def test_the_columns_of_a_frame_fill_parameters_by_name(frame):
-    table = frame({"id": [1, 2], "topic": ["sky", "sea"], "text": ["sky", "rock"], "gold": [True, True]})
+    table = frame({"id": [1, 2], "topic": ["sky", "sea"], "text": ["sky", "rock"], "gold": [1, 1]})
     model = Fake(lambda request: success(request.context["text"] == request.context["topic"]))
     [mistake] = is_about.with_options(model=model).evaluate(table, expected="gold").mistakes
     assert mistake.task.context == {"text": "rock", "topic": "sea", "strict": False}
@@ -78,7 +79,7 @@ def test_labels_that_are_numbers_are_no_indices():
     @task(model=answering(2))
     def stars(review: str) -> Literal[1, 2, 3]: ...
 
-    assert stars.evaluate([("fine", 2), ("fine", "2")]).accuracy == 1
+    assert stars.evaluate([("fine", 2), ("fine", "2"), (np.str_("fine"), np.int64(2))]).accuracy == 1
 
 
 def test_an_expected_quote_must_be_in_its_row():

@@ -50,15 +50,16 @@ class Distilling:
         distinct = {row.key: (task, row) for task, row in training.reader.sample(rows, _MOST_ROWS)}
         self._tasks = [task for task, _ in distinct.values()]
         self._rows = [row for _, row in distinct.values()]
-        self._source = training.text_source(self._rows)
+        self._reading = training.reading(self._rows)
         self._known: dict[int, KnownRow] = {}
         self._failed: list[Task[object]] = []
         self._usage = Usage()
 
     async def run(self) -> TaskFunction:
         training = self._training
-        features, embeddings = await training.features([self._source.text(row) for row in self._rows])
-        hints = await training.hints(like=features)
+        source, share, notes = self._reading
+        features, embeddings = await training.features([source.text(row) for row in self._rows], share)
+        hints = await training.hints(features, share)
         size = check_size(len(features), self._max_error)
         checked = await self._ask(range(size), must_succeed=size > 0)
 
@@ -89,14 +90,15 @@ class Distilling:
         trained = Trained(
             method="distill",
             purpose=training.purpose,
-            source=self._source,
+            source=source,
+            spelling_share=share,
             classifier=rounds.classifier,
             max_error=self._max_error,
             threshold=least,
             rows=list(self._known.values()),
             validation=validation,
             embeddings=embeddings[:0].copy(),
-            warnings=warnings,
+            warnings=warnings + notes,
         )
         arguments = [self._tasks[at].spec.inputs.resolved() for at in self._known]
         return with_classifier(training.function, trained, training.embedder, arguments, self._usage)

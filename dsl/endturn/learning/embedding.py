@@ -30,6 +30,7 @@ class TextEmbedder:
     """An embedder that takes any number of texts, of any length."""
 
     def __init__(self, embedder: Literal["local"] | Embedder, dimensions: int | None = None) -> None:
+        self.knows_only_english = embedder == "local"
         self._given = embedder
         self._embedder = resolve_embedder(embedder)
         self._dimensions = dimensions

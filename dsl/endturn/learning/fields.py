@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum
 from typing import NamedTuple
 
@@ -77,6 +77,23 @@ def _not_null(schema: Schema) -> Schema:
     return schema | next(option for option in options if option.get("type") != "null")
 
 
+class _Probabilities(Mapping[str, float]):
+    """A field's probabilities by label. Every task of a map keeps one, and a dict is far larger."""
+
+    def __init__(self, positions: Mapping[str, int], values: Floats) -> None:
+        self._positions = positions
+        self._values = values
+
+    def __getitem__(self, name: str) -> float:
+        return float(self._values[self._positions[name]])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._positions)
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+
 class Columns:
     """One column for each label of each field."""
 
@@ -85,15 +102,17 @@ class Columns:
         self.heads = [field.head for field in fields]
         self.labels = [(field, name) for field in fields for name in field.names]
         self._spans = spans(self.heads)
-        self._column = {(field.path, name_as_text(name)): at for at, (field, name) in enumerate(self.labels)}
+        self._positions = {
+            field.path: {name_as_text(name): at for at, name in enumerate(field.names)} for field in fields
+        }
 
     def targets(self, answers: Sequence[JsonValue]) -> Floats:
         """A row for each answer, with 1 for each of its labels. `ValueError` if it leaves out a field."""
         targets = np.zeros((len(answers), len(self.labels)), np.float32)
         for row, answer in enumerate(answers):
-            for field in self.fields:
+            for field, span in zip(self.fields, self._spans, strict=True):
                 for name in _names_in(answer, field):
-                    targets[row, self._column[field.path, name_as_text(name)]] = 1
+                    targets[row, span.start + self._positions[field.path][name_as_text(name)]] = 1
         return targets
 
     def answer(self, chosen: Flags, probabilities: Floats) -> Answer:
@@ -106,9 +125,7 @@ class Columns:
                 values[field.keys] = names[0]
             else:
                 values[field.keys] = None if None in names else names
-            figures[field.path] = dict(
-                zip(map(name_as_text, field.names), probabilities[span].tolist(), strict=True)
-            )
+            figures[field.path] = _Probabilities(self._positions[field.path], probabilities[span])
         return Answer(nested(values), figures)
 
     def hints(self, result: ResultType) -> tuple[list[str], Floats]:

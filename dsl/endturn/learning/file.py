@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from endturn.errors import SetupError
 from endturn.learning.classifier import Floats
@@ -43,6 +43,7 @@ class _Document(BaseModel):
     method: Literal["learn", "distill"]
     purpose: Purpose
     source: TextSource
+    spelling_share: float = Field(ge=0, le=1)
     calibrations: list[Calibration]
     max_error: float | None
     threshold: float | None
@@ -60,6 +61,7 @@ def write(trained: Trained, path: FilePath) -> None:
         method=trained.method,
         purpose=trained.purpose,
         source=trained.source,
+        spelling_share=trained.spelling_share,
         calibrations=list(trained.classifier.calibrations),
         max_error=trained.max_error,
         threshold=None if trained.threshold == math.inf else trained.threshold,
@@ -138,6 +140,7 @@ def _assemble(document: _Document, arrays: Mapping[str, Floats]) -> Trained:
         method=document.method,
         purpose=document.purpose,
         source=document.source,
+        spelling_share=document.spelling_share,
         classifier=Classifier(ridge, columns.heads, document.calibrations),
         max_error=document.max_error,
         threshold=math.inf if document.threshold is None else document.threshold,

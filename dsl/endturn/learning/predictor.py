@@ -19,11 +19,13 @@ from endturn.learning.reading import call_with
 from endturn.learning.report import Report
 from endturn.learning.retrieval import Examples, example_prompt
 from endturn.learning.rows import Row, digest_of_additions, read_row
+from endturn.learning.scripts import LATIN, script_of
 from endturn.learning.trained import KnownRow, Trained
 from endturn.learning.vector_index import VectorIndex
 from endturn.results.context import CallContext
 from endturn.results.result_type import explain
 from endturn.sync import in_thread
+from endturn.tasks.inputs import Inputs
 from endturn.tasks.learned import Learned, Prediction
 from endturn.tasks.outcome import Answer, Outcome
 from endturn.tasks.prompt import Prompt
@@ -74,6 +76,7 @@ class ClassifierPredictor:
         self._usage = usage or Usage()
         self._columns = Columns(trained.purpose.fields)
         self._guess = Batcher(self._guess_all)
+        self._scripts = {script_of(trained.source.text(row)) for row in self.rows}
         self._held: dict[str, KnownRow] = {}
         self._taught: dict[str, KnownRow] = {}
         for row, known in zip(self.rows, trained.rows, strict=True):
@@ -102,6 +105,11 @@ class ClassifierPredictor:
     def _unlike_the_examples(self, row: Row) -> str | None:
         if row.attachments:
             return "the classifier reads only text, and this call has an attachment"
+        script = script_of(self.trained.source.text(row))
+        if self._embedder.knows_only_english and script not in (LATIN, *self._scripts):
+            return (
+                f"the local embedder knows only English, and no example was in this text's script, {script}"
+            )
         for name, value in self.trained.source.fixed.items():
             if row.data.get(name) != value:
                 return (
@@ -119,15 +127,20 @@ class ClassifierPredictor:
         return known.is_disputed or bool((taught != guessed).any())
 
     async def _guess_all(self, texts: Sequence[str]) -> list[tuple[Answer, float]]:
+        classifier, share = self.trained.classifier, self.trained.spelling_share
         embeddings = await self._embedder.embed(texts)
-        guesses = await in_thread(lambda: self.trained.classifier.guess(features_of(texts, embeddings)))
+        guesses = await in_thread(lambda: classifier.guess(features_of(texts, embeddings, share)))
         return list(zip(self._answers(guesses), guesses.confidence.tolist(), strict=True))
 
     def _answers(self, guesses: Guesses) -> list[Answer]:
         return list(map(self._columns.answer, guesses.chosen, guesses.probabilities))
 
     def prompt_at(self, position: int) -> Prompt:
-        return example_prompt(call_with(self._function, self._arguments[position]))
+        spec = call_with(self._function, self._arguments[position]).spec
+        assert spec.call is not None
+        # The data is serialised already, which only values that are given to `ask` may be.
+        call = spec.call._replace(asked=Inputs(self.rows[position].data))
+        return example_prompt(spec._replace(call=call))
 
     @cached_property
     def report(self) -> Report[object]:

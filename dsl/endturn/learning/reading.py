@@ -118,7 +118,8 @@ class Reader:
             raise self.error(f"it takes a list of {what}, not a dict. Pass its .items() or .values().")
         if isinstance(given, str | bytes) or not isinstance(given, Iterable):
             raise self.error(f"it takes a list of {what} or a data frame, not a {type(given).__name__}.")
-        return list(given)
+        # Iterating over an Arrow column gives Arrow's own scalars.
+        return list(given.to_pylist() if hasattr(given, "to_pylist") else given)
 
     @contextmanager
     def _blaming(self, what: str, position: int, given: object) -> Iterator[None]:
@@ -181,6 +182,15 @@ def _checkers(function: TaskFunction) -> dict[str, TypeAdapter[tuple[object]]]:
 
 def _as_result(given: object, result: ResultType, arguments: Mapping[str, object]) -> object:
     """A value of the result type, from one or from its JSON form, as a file or a frame would have it."""
+    if type(given).__module__ == "numpy" and hasattr(given, "tolist"):
+        given = given.tolist()
+    if (
+        result.labels
+        and repr(result.labels.names) == "(True, False)"
+        and type(given) is int
+        and given in (0, 1)
+    ):
+        given = bool(given)  # as tables often spell it
     with suppress(ValueError):
         return result.check(given, CallContext(arguments))
     try:

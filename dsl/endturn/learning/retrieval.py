@@ -19,6 +19,7 @@ from endturn.store import word_search
 from endturn.sync import in_thread
 from endturn.tasks.learned import Example
 from endturn.tasks.prompt import Prompt, wire_prompt
+from endturn.tasks.spec import TaskSpec
 from endturn.tasks.task import Task
 
 if TYPE_CHECKING:
@@ -117,10 +118,10 @@ def read_examples(
     distinct = {(each.row.key, dump_json(each.answer)): each for each in reader.examples(examples, column)}
     rows = [each.row for each in distinct.values()]
     answers = [each.answer for each in distinct.values()]
-    prompts = [example_prompt(each.task) for each in distinct.values()]
+    prompts = [example_prompt(each.task.spec) for each in distinct.values()]
     return Examples(rows, answers, prompts.__getitem__, shots, make_index)
 
 
-def example_prompt(task: Task[object]) -> Prompt:
+def example_prompt(spec: TaskSpec) -> Prompt:
     """The prompt of a call, whatever options and blocks it was made under."""
-    return wire_prompt(Task.from_spec(task.spec._replace(settings=Settings())))
+    return wire_prompt(Task.from_spec(spec._replace(settings=Settings())))

@@ -43,7 +43,7 @@ class Learning:
         self._training = training = Training(function, "learn", max_error, embedder)
         self._max_error = max_error
         given = training.reader.examples(examples, column, allow_attachments=False)
-        self._source = training.text_source([example.row for example in given])
+        self._reading = training.reading([example.row for example in given])
         targets = training.targets([example.answer for example in given])
         if (targets == targets[0]).all():
             raise training.reader.error(
@@ -59,10 +59,11 @@ class Learning:
 
     async def run(self) -> TaskFunction:
         training = self._training
+        source, share, notes = self._reading
         features, embeddings = await training.features(
-            [self._source.text(each.row) for each in self._examples]
+            [source.text(each.row) for each in self._examples], share
         )
-        hints = await training.hints(like=features)
+        hints = await training.hints(features, share)
         checked = _check_size(len(features), self._max_error)
         with Progress("Training", len(features) - checked + len(hints.features)) as progress:
             classifier, guesses = await in_thread(
@@ -92,14 +93,15 @@ class Learning:
         trained = Trained(
             method="learn",
             purpose=training.purpose,
-            source=self._source,
+            source=source,
+            spelling_share=share,
             classifier=classifier,
             max_error=self._max_error,
             threshold=least,
             rows=rows,
             validation=guesses.probabilities,
             embeddings=embeddings[:0].copy() if self._max_error is None else embeddings,
-            warnings=warnings,
+            warnings=warnings + notes,
         )
         arguments = [example.task.spec.arguments for example in self._examples]
         return with_classifier(training.function, trained, training.embedder, arguments)
@@ -108,7 +110,7 @@ class Learning:
         if self._repeated:
             yield f"{self._repeated:,} examples repeat another's row. Each row is counted once."
         if disputed := np.flatnonzero(self._is_disputed).tolist():
-            first = one_line(self._source.text(self._examples[disputed[0]].row), 60)
+            first = one_line(self._reading.source.text(self._examples[disputed[0]].row), 60)
             yield f"The examples contradict each other on {len(disputed):,} of their rows, such as {first!r}."
         yield from self._training.rare_label_warnings(self._targets[checked:])
 

@@ -54,6 +54,7 @@ class Trained:
     method: Literal["learn", "distill"]
     purpose: Purpose
     source: TextSource
+    spelling_share: float
     classifier: Classifier
     max_error: float | None
     threshold: float

@@ -6,19 +6,25 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from numbers import Real
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from pydantic import JsonValue
 
 from endturn.learning.classifier import Flags, Floats
-from endturn.learning.classifier.features import SPELLING_DIMENSIONS, features_of
+from endturn.learning.classifier.features import (
+    FOREIGN_SPELLING_SHARE,
+    SPELLING_DIMENSIONS,
+    SPELLING_SHARE,
+    features_of,
+)
 from endturn.learning.classifier.model import Hints
 from endturn.learning.classifier.promise import allowed_errors, fewest_check_rows, threshold
 from endturn.learning.embedding import TextEmbedder
 from endturn.learning.fields import Columns
 from endturn.learning.reading import Reader
 from endturn.learning.rows import Row, TextSource
+from endturn.learning.scripts import LATIN, script_of
 from endturn.learning.trained import Purpose
 from endturn.progress import Progress
 from endturn.sync import in_thread
@@ -29,9 +35,22 @@ if TYPE_CHECKING:
 
     from endturn.functions.function import TaskFunction
 
-# With fewer examples of a label, probabilities were measured to be off by more than 0.05.
-_EXAMPLES_TO_CALIBRATE = 5
+# Calibration takes about ten examples of each label. A little short of that is no cause to warn.
+_EXAMPLES_TO_CALIBRATE = 8
 _TEXTS_PER_STEP = 2048
+
+_NOT_ENGLISH = (
+    "The local embedder knows only English, so these rows are told apart mostly by spelling. "
+    "A multilingual embedder= would need fewer examples."
+)
+
+
+class Reading(NamedTuple):
+    """How a classifier is to read rows like the given ones."""
+
+    source: TextSource
+    spelling_share: float
+    warnings: list[str]
 
 
 class Training:
@@ -59,11 +78,14 @@ class Training:
         self.purpose = Purpose.of(function, self.embedder.name)
         self.columns = Columns(self.purpose.fields)
 
-    def text_source(self, rows: Sequence[Row]) -> TextSource:
+    def reading(self, rows: Sequence[Row]) -> Reading:
         source = TextSource.of(rows)
         if not source.varying:
             raise self.reader.error("every row has the same arguments, so there is nothing to learn from.")
-        return source
+        foreign = sum(script_of(source.text(row)) != LATIN for row in rows)
+        if self.embedder.knows_only_english and foreign > len(rows) / 2:
+            return Reading(source, FOREIGN_SPELLING_SHARE, [_NOT_ENGLISH])
+        return Reading(source, SPELLING_SHARE, [])
 
     def targets(self, answers: Sequence[JsonValue]) -> Floats:
         try:
@@ -71,22 +93,22 @@ class Training:
         except ValueError as error:
             raise self.reader.error(f"{error}.") from None
 
-    async def features(self, texts: Sequence[str]) -> tuple[Floats, Floats]:
+    async def features(self, texts: Sequence[str], share: float) -> tuple[Floats, Floats]:
         """The features of texts, and their embeddings."""
         embeddings = await self.embedder.embed_with_progress(texts)
         features = np.empty((len(texts), embeddings.shape[1] + SPELLING_DIMENSIONS), np.float32)
         with Progress("Reading", len(texts)) as progress:
             for start in range(0, len(texts), _TEXTS_PER_STEP):
                 step = slice(start, start + _TEXTS_PER_STEP)
-                features[step] = await in_thread(partial(features_of, texts[step], embeddings[step]))
+                features[step] = await in_thread(partial(features_of, texts[step], embeddings[step], share))
                 progress.advance(len(features[step]))
         return features, embeddings
 
-    async def hints(self, like: Floats) -> Hints:
+    async def hints(self, like: Floats, share: float) -> Hints:
         texts, targets = self.columns.hints(self.result)
         if not texts:
             return Hints(like[:0], targets)
-        features, _ = await self.features(texts)
+        features, _ = await self.features(texts, share)
         return Hints(features, targets)
 
     def rare_label_warnings(self, targets: Floats) -> Iterator[str]:

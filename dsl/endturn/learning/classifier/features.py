@@ -13,21 +13,23 @@ from sklearn.utils.extmath import randomized_svd
 from endturn.learning.classifier import Floats
 from endturn.learning.embedding import unit_rows
 
-# Saved classifiers depend on these two. Changing either needs a new format version.
-SPELLING_DIMENSIONS = 512
-_SPELLING_SHARE = 0.15
+# How much spelling counts beside the embedding, where the embedder knows the language and where it does not.
+SPELLING_SHARE = 0.15
+FOREIGN_SPELLING_SHARE = 0.85
 
 _PRINCIPAL_AXES = 128
 
+# Saved classifiers depend on these two. Changing either needs a new format version.
+SPELLING_DIMENSIONS = 512
 _spelling = HashingVectorizer(
     analyzer="char_wb", ngram_range=(2, 4), n_features=SPELLING_DIMENSIONS, dtype=np.float32
 )
 
 
-def features_of(texts: Sequence[str], embeddings: Floats) -> Floats:
+def features_of(texts: Sequence[str], embeddings: Floats, share: float = SPELLING_SHARE) -> Floats:
     """A row for each text. Spelling tells apart the codes and languages that an embedder does not know."""
     spelling = _spelling.transform(texts).toarray()
-    return np.hstack([embeddings * math.sqrt(1 - _SPELLING_SHARE), spelling * math.sqrt(_SPELLING_SHARE)])
+    return np.hstack([embeddings * math.sqrt(1 - share), spelling * math.sqrt(share)])
 
 
 class Projection(NamedTuple):

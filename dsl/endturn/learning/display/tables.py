@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 from enum import Enum
 from typing import TYPE_CHECKING, NamedTuple
 
+from pydantic_core import to_jsonable_python
+
 from endturn.learning.comparison import bare
-from endturn.learning.rows import as_text, read_row
+from endturn.learning.rows import as_text
 from endturn.text import one_line
 
 if TYPE_CHECKING:
@@ -101,9 +103,9 @@ def _mistakes(mistakes: Sequence[Mistake[object]]) -> Table:
 
 
 def _arguments(mistake: Mistake[object]) -> str:
-    if mistake.task.spec.call is None:  # a pickled task keeps only its outcome
-        return mistake.task.friendly_name()
-    return one_line(", ".join(map(as_text, read_row(mistake.task).data.values())), 56)
+    values = to_jsonable_python(list(mistake.task.context.values()), bytes_mode="base64", fallback=repr)
+    # A pickled task keeps no arguments.
+    return one_line(", ".join(map(as_text, values)) or mistake.task.friendly_name(), 56)
 
 
 def _got(mistake: Mistake[object]) -> str:
