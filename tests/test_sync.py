@@ -7,6 +7,7 @@ import threading
 
 import pytest
 
+from endturn import sync
 from endturn.sync import PerProcess, run_sync
 
 
@@ -49,6 +50,23 @@ def test_ctrl_c_that_does_not_wake_a_blocked_thread_still_cancels():
     with pytest.raises(KeyboardInterrupt):
         run_sync(work())
     assert not finished
+
+
+def test_ctrl_c_waits_longer_for_the_unwinding_than_a_finaliser_does(monkeypatch):
+    monkeypatch.setattr(sync, "_SECONDS_TO_UNWIND", 0)
+    stored = []
+
+    async def work():
+        try:
+            _thread.interrupt_main()
+            await asyncio.sleep(60)
+        finally:
+            await asyncio.sleep(0.2)
+            stored.append("handle")
+
+    with pytest.raises(KeyboardInterrupt):
+        run_sync(work())
+    assert stored == ["handle"]
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

@@ -11,6 +11,7 @@ import contextvars
 import os
 import sys
 import threading
+import time
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -20,6 +21,8 @@ from typing import Any, Generic, Protocol, TypeVar
 T = TypeVar("T")
 
 _SECONDS_TO_UNWIND = 5
+# A batch job that is being uploaded must still get its handle stored. A second Ctrl-C ends the wait.
+_SECONDS_TO_UNWIND_PATIENTLY = 60
 _SECONDS_BETWEEN_SIGNAL_CHECKS = 0.1
 
 
@@ -186,7 +189,7 @@ class Background(Generic[T]):
         assert self._task is not None
         return self._task.result()
 
-    def cancel(self) -> None:
+    def cancel(self, patiently: bool = False) -> None:
         """Cancel the coroutine, and give it time to leave its tasks in order."""
 
         async def cancel() -> None:
@@ -196,16 +199,21 @@ class Background(Generic[T]):
             self._task.cancel()
             await asyncio.gather(self._task, return_exceptions=True)
 
-        clean_up_on(self._loop, cancel)
+        clean_up_on(self._loop, cancel, patiently)
 
 
-def clean_up_on(loop: asyncio.AbstractEventLoop, clean_up: Callable[[], Coroutine[Any, Any, None]]) -> None:
+def clean_up_on(
+    loop: asyncio.AbstractEventLoop,
+    clean_up: Callable[[], Coroutine[object, None, None]],
+    patiently: bool = False,
+) -> None:
     """Run a clean-up on a background loop, and wait a while for it. Safe to call from a finaliser."""
     # At exit the loop's thread is frozen, and the garbage collector may call us on that very thread.
     if not sys.is_finalizing() and is_background(loop):
         done = asyncio.run_coroutine_threadsafe(clean_up(), loop)
-        if not _runs_here(loop):
-            wait([done], _SECONDS_TO_UNWIND)
+        deadline = time.monotonic() + (_SECONDS_TO_UNWIND_PATIENTLY if patiently else _SECONDS_TO_UNWIND)
+        while not (_runs_here(loop) or done.done()) and time.monotonic() < deadline:
+            wait([done], _SECONDS_BETWEEN_SIGNAL_CHECKS)
 
 
 def _runs_here(loop: asyncio.AbstractEventLoop) -> bool:
@@ -245,7 +253,7 @@ class Caller:
             while work := take(self._jobs):
                 work()
         except BaseException:
-            running.cancel()
+            running.cancel(patiently=True)
             raise
         return running.result()
 

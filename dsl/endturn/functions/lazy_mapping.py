@@ -57,7 +57,7 @@ class LazyMap(MapRun):
             raise
         finally:
             if self.scheduler is not None:
-                clean_up_on(self.scheduler.loop, self.close)
+                clean_up_on(self.scheduler.loop, self.close, patiently=self._rows.settings.batch_api)
 
     async def tasks_async(self) -> AsyncGenerator[Task[object], None]:
         source = self._open()
