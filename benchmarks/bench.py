@@ -36,7 +36,7 @@ class Case:
     """Calls, rows or items. Times and bytes are divided by it."""
     arguments: dict[str, Any] = field(default_factory=dict)
     requests: int = 0
-    """How many the server must see."""
+    """How many the server must accept."""
     mock: dict[str, Any] = field(default_factory=dict)
     script: str = ""
     """In place of a probe: code to time in a new interpreter."""
@@ -110,8 +110,9 @@ class Bench:
             print(f"\n==== {_describe(case)} ====", file=sys.stderr)
         sample = self._run_script(case) if case.script else self._run_probe(case)
         stats = self.server.stats()
-        if stats["requests"] != case.requests:
-            raise Failure(f"made {stats['requests']} requests, not {case.requests}")
+        if (made := stats["requests"] - stats["rejected"]) != case.requests:
+            raise Failure(f"made {made} requests, not {case.requests}")
+        sample["rejected"] = stats["rejected"]
         sample["bytes"] = stats["request_bytes"]
         sample |= {name: sample[name] / case.count for name in _PER_UNIT}
         return sample | (case.inspect(self.server.requests()) if case.inspect else {})

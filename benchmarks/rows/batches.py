@@ -8,6 +8,7 @@ from benchmarks.environments import BAML, ENDTURN, FLOORS, INSTRUCTOR, LIBRARIES
 from benchmarks.findings import (
     BYTES,
     MILLISECONDS,
+    PERCENT,
     ROWS_A_SECOND,
     Column,
     Comparison,
@@ -54,12 +55,15 @@ def packed_map(bench: Bench) -> Iterator[Finding]:
 
 
 def paced_map(bench: Bench) -> Iterator[Finding]:
-    """One 429 would make a request too many, and so give no figure."""
     count, mock = bench.size(10 * RATE_LIMIT), {"latency_ms": LATENCY_MS, "requests_per_second": RATE_LIMIT}
-    per_second = RATE_LIMIT / 2 if bench.quick else RATE_LIMIT  # a smoke run may share its machine
-    case = Case(ENDTURN, "features.paced_map", count, {"per_second": per_second}, count, mock)
-    ours = "`map` under a `RateLimit`, with no 429", ROWS_A_SECOND, 1 / bench.measure({0: case}, 1)[0]["wall"]
-    yield Comparison(*ours, "the server's limit", RATE_LIMIT, at_least(0.9))
+    case = Case(ENDTURN, "features.paced_map", count, {"per_second": RATE_LIMIT}, count, mock)
+    [found] = bench.measure({"paced": case}, rounds=1).values()
+    measure = "`map` under a `RateLimit`"
+    yield Comparison(
+        measure, ROWS_A_SECOND, 1 / found["wall"], "the server's limit", RATE_LIMIT, at_least(0.9)
+    )
+    accepted = count / (count + found["rejected"])
+    yield Comparison(f"{measure}, requests with no 429", PERCENT, accepted, "all", 1, at_least(1))
 
 
 def join(bench: Bench) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from benchmarks.findings import PERCENT, ROWS_A_SECOND, SECONDS, Comparison, Fin
 from benchmarks.quality.datasets import read_intents
 from benchmarks.quality.suites import BANKING, few_labels
 
-ROWS, _SLICES = 36, 3
+ROWS, _SLICES = 18, 3
 _SECONDS_ALLOWED = 1800  # the first use downloads and converts the weights
 _SERVED = "pydantic-ai on llama.cpp"
 

@@ -315,6 +315,14 @@ async def test_a_compressed_reply_is_read_on_both_paths(server, compiled):
 
 
 @in_loop
+async def test_compiling_logs_no_request_that_was_not_made(compiled, caplog):
+    caplog.set_level("INFO")
+    await compiled()
+    assert "200 OK" in caplog.text
+    assert "400" not in [str(arg) for record in caplog.records for arg in record.args or ()]
+
+
+@in_loop
 async def test_a_redirect_is_followed(server, compiled):
     request = await compiled()
     server.reset(script=[{"action": "307", "headers": [f"Location: {server.base_url}/b/chat/completions"]}])

@@ -167,6 +167,13 @@ async def test_claude_is_asked_to_stream_a_calls_arguments_as_it_writes_them(ser
     assert sent(server)["tools"][0]["eager_input_streaming"] is True
 
 
+@in_loop
+async def test_gemini_streams(server):
+    body = f"data: {json.dumps(gemini_reply())}\r\n\r\n" * 2
+    server.reset(default={"body": body, "type": "text/event-stream"})
+    assert (await send(await request_for(GEMINI, listener=Listener()))).text == "Hello.Hello."
+
+
 async def cache_marks(server, **options):
     """Where a request to Claude asks for caching."""
     server.reset(default=whole(CLAUDE_REPLY))

@@ -7,18 +7,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+import httpx2
 from pydantic_ai.exceptions import ModelAPIError
 from pydantic_core import to_json
 
 from endturn.models.compiled.turn import Turn
-from endturn.models.http import HttpTransport, Reply, Tap, client_timeout, sendable_headers, sendable_url
+from endturn.models.http import HttpTransport, Tap, client_timeout, sendable_headers, sendable_url
 from endturn.models.request import Request, Transport
 
 if TYPE_CHECKING:
     from aiohttp import ClientTimeout
 
 _PADDINGS = "", ' "quoted"\n\\ é ' + "word " * 400  # unlike in length and in escapes
-_REJECTION = Reply(400, (), b"{}")
 
 
 class Template(NamedTuple):
@@ -56,7 +56,7 @@ async def compile_template(
 
 
 async def _capture(request: Request, turn: Turn, usual: Transport, http: HttpTransport) -> Template | None:
-    tap = Tap(_REJECTION, answers_all=True)
+    tap = Tap(httpx2.ConnectError("not sent"), answers_all=True)  # a made-up reply would show in the logs
     with tap.installed(), suppress(ModelAPIError):
         await usual.send(request._replace(messages=[*turn.earlier, *turn.messages]))
     if len(tap.requests) != 1 or not http.is_direct(tap.requests[0].url):
