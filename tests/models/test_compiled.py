@@ -1,7 +1,10 @@
 """The compiled request and pydantic-ai's own give the same bytes, responses and errors."""
 
+import asyncio
+import gc
 import json
 import random
+import weakref
 from dataclasses import replace
 
 import pytest
@@ -320,6 +323,12 @@ async def test_compiling_logs_no_request_that_was_not_made(compiled, caplog):
     await compiled()
     assert "200 OK" in caplog.text
     assert "400" not in [str(arg) for record in caplog.records for arg in record.args or ()]
+
+
+def test_a_compiled_model_is_freed_with_its_loop(compiled):
+    model = weakref.ref(asyncio.run(compiled()).model)
+    gc.collect()
+    assert model() is None
 
 
 @in_loop

@@ -8,8 +8,7 @@ from typing import Annotated, Literal, NotRequired
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from pydantic_ai.messages import ModelResponse, ModelResponsePart, TextPart, ToolCallPart
-from pydantic_ai.models import Model
-from pydantic_ai.profiles import DEFAULT_THINKING_TAGS
+from pydantic_ai.profiles import DEFAULT_THINKING_TAGS, ModelProfile
 from pydantic_ai.usage import RequestUsage
 from typing_extensions import TypedDict
 
@@ -105,9 +104,9 @@ class PlainReader:
     Each form of reply is first read by pydantic-ai too, and is read here only if the two agreed.
     """
 
-    def __init__(self, model: Model) -> None:
-        self._opening_tag = model.profile.get("thinking_tags", DEFAULT_THINKING_TAGS)[0]
-        self._breaks_tokens = model.profile.get("may_tokenize_special_tokens_in_content", False)
+    def __init__(self, profile: ModelProfile) -> None:
+        self._opening_tag = profile.get("thinking_tags", DEFAULT_THINKING_TAGS)[0]
+        self._breaks_tokens = profile.get("may_tokenize_special_tokens_in_content", False)
         self._examples: dict[object, ModelResponse | None] = {}
 
     def read(self, reply: Reply) -> ModelResponse | None:

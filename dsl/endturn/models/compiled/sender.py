@@ -47,7 +47,8 @@ class CompiledSender:
     """Sends a request by its template if it has one, and otherwise the usual way."""
 
     def __init__(self, model: Model, http: HttpTransport) -> None:
-        self._model = model
+        # Not the model itself: this is kept until the model is collected, which that would prevent.
+        self._profile = model.profile
         self._http = http
         self._counted: dict[object, _Entry] = {}
         self._compiled: dict[object, _Entry] = {}
@@ -58,7 +59,7 @@ class CompiledSender:
     def _reader(self) -> PlainReader:
         from endturn.models.compiled.reading import PlainReader  # its validator takes a while to build
 
-        return PlainReader(self._model)
+        return PlainReader(self._profile)
 
     async def send(self, request: Request, usual: Transport) -> ModelResponse:
         turn = plain_turn(request.messages)
@@ -127,7 +128,7 @@ class CompiledSender:
         if not entry.is_prepared or not any(map(_TAG_LIKE.search, turn.texts)):
             return False
         messages = list(turn.messages)
-        return self._model.prepare_messages(messages, request.parameters) != messages
+        return request.model.prepare_messages(messages, request.parameters) != messages
 
 
 def _add(entries: dict[object, _Entry], key: object, entry: _Entry, most: int) -> None:
