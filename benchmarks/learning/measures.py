@@ -38,14 +38,12 @@ def timed(work, *arguments):
 
 def learning(sets: dict[str, Rows]) -> Iterator[str]:
     """`learn` on the held-out half: ten examples of each label, tested on all its other rows."""
-    yield header("Data", "Accuracy", "Lowest, highest", "Mean recall", "Calibration error", "CPU s to learn")
+    yield header("Data", "Accuracy", "Lowest, highest", "Mean recall", "Calibration error")
     for name, rows in sets.items():
-        reports, seconds = [], []
+        reports = []
         for seed in range(DRAWS):
             examples, others = draw(split(rows)[1], 10, seed)
-            learned, spent = timed(intent_function(rows).learn, examples)
-            reports.append(learned.evaluate(others))
-            seconds.append(spent)
+            reports.append(intent_function(rows).learn(examples).evaluate(others))
         accuracies = [report.accuracy for report in reports]
         yield line(
             name,
@@ -53,7 +51,6 @@ def learning(sets: dict[str, Rows]) -> Iterator[str]:
             f"{min(accuracies):.1%}, {max(accuracies):.1%}",
             f"{fmean(fmean(report.recall.values()) for report in reports):.1%}",
             f"{fmean(report.calibration_error for report in reports):.3f}",
-            f"{min(seconds):.1f}",
         )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ from endturn.learning.training import Training, set_threshold
 from endturn.results.context import CallContext
 from endturn.sync import in_thread
 from endturn.tasks.task import Task
+from endturn.text import one_line
 from endturn.usage import Usage
 
 if TYPE_CHECKING:
@@ -66,26 +68,22 @@ class Distilling:
         rounds = Rounds(training.columns.heads, hints, features[size:], size, self._max_error)
         while len(rounds.wanted):
             answered = await self._ask((rounds.wanted + size).tolist(), must_succeed=not len(rounds.trained))
-            targets = training.targets([self._known[at].answer for at in answered])
-            await in_thread(lambda: rounds.learn(np.array(answered, np.intp) - size, targets))  # noqa: B023
+            await in_thread(
+                partial(rounds.learn, np.array(answered, np.intp) - size, self._targets(answered))
+            )
 
-        # A check row that the model failed on may be one that the classifier gets wrong.
-        confidence: Floats = np.zeros(size)
-        wrong = np.ones(size, bool)
+        confidence: Floats = np.zeros(0)
+        wrong = np.ones(size, bool)  # where the model failed, the classifier may be wrong
         validation = rounds.validation.probabilities
         if size:
-            guesses = await in_thread(lambda: rounds.classifier.guess(features[:size]))
+            guesses = await in_thread(partial(rounds.classifier.guess, features[:size]))
             confidence = guesses.confidence
-            chosen = guesses.chosen[checked]
-            wrong[checked] = (chosen != training.targets([self._known[at].answer for at in checked])).any(
-                axis=1
-            )
             validation = guesses.probabilities[checked]
+            wrong[checked] = rounds.classifier.choose(validation).differ_from(self._targets(checked))
         least, warnings = set_threshold(confidence, wrong, self._max_error)
         if self._failed:
-            warnings.append(
-                f"The model failed on {len(self._failed):,} rows. The first: {self._failed[0].error}"
-            )
+            first = one_line(self._failed[0].error or "", 200)
+            warnings.append(f"The model failed on {len(self._failed):,} rows. The first: {first}")
 
         trained = Trained(
             method="distill",
@@ -122,6 +120,9 @@ class Distilling:
                 f"{name}.distill: the model labelled none of {len(tasks)} rows. The first: {reason}", tasks
             )
         return answered
+
+    def _targets(self, positions: Sequence[int]) -> Floats:
+        return self._training.targets([self._known[at].answer for at in positions])
 
     def _as_known(self, position: int, task: Task[object]) -> KnownRow:
         assert task.outcome is not None

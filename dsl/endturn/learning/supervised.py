@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -60,21 +61,13 @@ class Learning:
     async def run(self) -> TaskFunction:
         training = self._training
         source, share, notes = self._reading
-        features, embeddings = await training.features(
-            [source.text(each.row) for each in self._examples], share
-        )
+        texts = [source.text(each.row) for each in self._examples]
+        features, embeddings = await training.features(texts, share)
         hints = await training.hints(features, share)
         checked = _check_size(len(features), self._max_error)
+        train = partial(fit, training.columns.heads, features[checked:], self._targets[checked:], hints)
         with Progress("Training", len(features) - checked + len(hints.features)) as progress:
-            classifier, guesses = await in_thread(
-                lambda: fit(
-                    training.columns.heads,
-                    features[checked:],
-                    self._targets[checked:],
-                    hints,
-                    progress.advance,
-                )
-            )
+            classifier, guesses = await in_thread(partial(train, progress.advance))
         if checked:
             guesses = await in_thread(lambda: classifier.guess(features[:checked]))
 

@@ -49,7 +49,7 @@ def summary(report: Report[object]) -> list[tuple[str, str]]:
     if report.calibration_error is not None:
         lines.append(("calibration", f"confidence is off by {report.calibration_error:.3f} on average"))
     if report.usage.requests:
-        spent = f"{report.usage.requests:,} requests, {report.usage.total_tokens:,} tokens"
+        spent = f"requests: {report.usage.requests:,}, tokens: {report.usage.total_tokens:,}"
         lines.append(("usage", f"{spent}, ${report.usage.cost:.4f}" if report.usage.cost else spent))
     return lines
 
