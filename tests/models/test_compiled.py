@@ -8,7 +8,7 @@ import weakref
 from dataclasses import replace
 
 import pytest
-from pydantic_ai import models
+from pydantic_ai import direct, models
 from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, ToolCallPart, ToolReturnPart
 from pydantic_ai.models.openai import OpenAIChatModel
@@ -329,6 +329,25 @@ def test_a_compiled_model_is_freed_with_its_loop(compiled):
     model = weakref.ref(asyncio.run(compiled()).model)
     gc.collect()
     assert model() is None
+
+
+@pytest.mark.parametrize("model", ["openai-chat:mock", "ollama:qwen3"])
+@in_loop
+async def test_a_long_history_is_sent_as_direct_would_send_it(server, model):
+    rng = random.Random(model)
+    for _ in range(20):
+        call = ToolCallPart("final", json.dumps({"result": text(rng)}), "call")
+        turn = [
+            prompt(text(rng)),
+            ModelResponse([call]),
+            ModelRequest([ToolReturnPart("final", "Done.", "call")]),
+        ]
+        request = await request_for(model, [*EXAMPLES * 10, *turn, prompt()])
+        await send(request)
+        await direct.model_request(
+            request.model, request.messages, model_request_parameters=request.parameters
+        )
+        assert server.records[-2]["body"] == server.records[-1]["body"]
 
 
 @in_loop

@@ -17,6 +17,7 @@ from endturn.models.compiled.template import Template, compile_template
 from endturn.models.compiled.turn import Turn, plain_turn
 from endturn.models.http import HttpTransport, Reply, Tap
 from endturn.models.request import Request, Transport
+from endturn.models.special_tokens import TOKEN_LIKE
 from endturn.models.transports.history import needs_preparing
 
 if TYPE_CHECKING:
@@ -27,8 +28,7 @@ _MOST_COUNTED = 64
 _MOST_COMPILED = 256
 _SETTINGS_OF_USUAL_PATH = ("request_timeout", "openai_include_unmapped_response_data")
 _ID_RULES = ("tool_call_id_length", "restricts_tool_call_id_characters", "tool_call_ids_are_response_scoped")
-# Where pydantic-ai may break up a model's special token, and where it may add a note on a tag.
-_TOKEN_LIKE = re.compile(r"<(?:[|｜\[]|\w{1,32}\||\w{0,32}[_:]\w{0,32}>)|\[(?:[|/A-Z]|e~)|\]~")
+# Where pydantic-ai may add a note on a tag. It leaves our own alone.
 _TAG_LIKE = re.compile(r"<(?!/?(?:context|instructions)>)|&[#lL\x80-\U0010ffff]|[＜﹤＆﹠]")
 
 
@@ -123,7 +123,7 @@ class CompiledSender:
 
     def _may_be_rewritten(self, request: Request, turn: Turn, entry: _Entry) -> bool:
         """Whether pydantic-ai may send something other than the turn's texts as they are."""
-        if self._breaks_tokens and any(map(_TOKEN_LIKE.search, turn.texts)):
+        if self._breaks_tokens and any(map(TOKEN_LIKE.search, turn.texts)):
             return True
         if not entry.is_prepared or not any(map(_TAG_LIKE.search, turn.texts)):
             return False

@@ -18,6 +18,7 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import Model
 
 from endturn.models.request import Request
+from endturn.models.special_tokens import TOKEN_LIKE
 from endturn.models.transports.base import WrapperTransport
 
 _MISTRAL_NAMES = ("mistral", "mixtral", "ministral", "magistral", "codestral", "devstral", "pixtral")
@@ -42,6 +43,24 @@ def _is_plain(message: ModelMessage) -> bool:
     if len(message.parts) != 1 or type(part := message.parts[0]) not in _PLAIN_PARTS:
         return False
     return not isinstance(part, ToolReturnPart) or isinstance(part.content, str)
+
+
+def goes_as_it_is(messages: Sequence[ModelMessage]) -> bool:
+    """Whether `pydantic_ai.direct` would pass these messages to a model unchanged."""
+    texts = []
+    for message in messages:
+        for part in message.parts:
+            if type(part) is ToolCallPart:
+                text: object = str(part.args)
+            elif type(part) in _PLAIN_PARTS:
+                text = getattr(part, "content", None)
+            else:
+                return False
+            if not isinstance(text, str):
+                return False
+            texts.append(text)
+    joined = "\n".join(texts)
+    return "\\u" not in joined and TOKEN_LIKE.search(joined) is None  # an escape could hide a token
 
 
 class HistoryTransport(WrapperTransport):

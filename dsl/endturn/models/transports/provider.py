@@ -15,6 +15,9 @@ from endturn.models.info import model_info
 from endturn.models.request import Listener, Request
 from endturn.models.tracing import model_instrumentation
 from endturn.models.transports.base import setting
+from endturn.models.transports.history import goes_as_it_is
+
+_LONG_HISTORY = 20
 
 
 class ProviderTransport:
@@ -34,13 +37,19 @@ class ProviderTransport:
         raise ours
 
     async def _whole(self, request: Request) -> ModelResponse:
-        response = await direct.model_request(
-            request.model,
-            request.messages,
-            model_settings=_settings(request),
-            model_request_parameters=request.parameters,
-            instrument=self._is_traced and model_instrumentation(),
-        )
+        instrument = self._is_traced and model_instrumentation()
+        if not instrument and _is_long_and_plain(request):
+            response = await request.model.request(
+                list(request.messages), _settings(request), request.parameters
+            )
+        else:
+            response = await direct.model_request(
+                request.model,
+                request.messages,
+                model_settings=_settings(request),
+                model_request_parameters=request.parameters,
+                instrument=instrument,
+            )
         if request.listener:
             for index, part in enumerate(response.parts):
                 await request.listener.on_event(PartStartEvent(index=index, part=part))
@@ -68,6 +77,16 @@ class ProviderTransport:
                     raise LimitExceeded(f"the reply is longer than {MAX_CHARACTERS:,} characters")
                 await listener.on_event(event)
             return stream.get()
+
+
+def _is_long_and_plain(request: Request) -> bool:
+    """Whether `direct` has nothing to add. Its passes over a long history are a third of a call's CPU."""
+    return (
+        len(request.messages) > _LONG_HISTORY
+        and request.parameters.instruction_parts is not None
+        and setting(request, "request_timeout") is None
+        and goes_as_it_is(request.messages)
+    )
 
 
 def _characters(event: ModelResponseStreamEvent) -> int:
