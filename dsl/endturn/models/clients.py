@@ -11,10 +11,10 @@ from pydantic_ai.models import Model, OpenAIChatCompatibleProvider, infer_model
 from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
 
 from endturn.errors import SetupError
+from endturn.models.collector import collector_paused
 from endturn.models.compiled.sender import CompiledSender
 from endturn.models.connections import LoopClients
 from endturn.models.http import TIMEOUT, HttpTransport
-from endturn.models.importing import collector_paused
 from endturn.models.info import model_info
 from endturn.models.schema_cache import remember_rewrites
 from endturn.text import mask_secrets, one_line
