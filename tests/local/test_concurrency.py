@@ -47,11 +47,16 @@ def test_an_abandoned_stream_frees_the_model():
 
 
 FORK_AND_EXIT_WHILE_BUSY = """
-import os, sys, threading, time
+import contextlib, os, sys, threading, time
+from endturn.errors import SetupError
 from tests.local.asking import *
 
+def count():
+    with contextlib.suppress(SetupError):  # the exit ends the request, and this thread may live to see it
+        ask(ENDLESS, "Count.", max_tokens=8000)
+
 ask(COLOURS, "red")
-threading.Thread(target=lambda: ask(ENDLESS, "Count.", max_tokens=8000), daemon=True).start()
+threading.Thread(target=count, daemon=True).start()
 time.sleep(0.3)
 if os.fork() == 0:
     print(result_of(ask(COLOURS, "blue")))
@@ -69,7 +74,9 @@ def test_a_busy_process_can_fork_and_exit():
         text=True,
         timeout=120,
     )
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stderr == ""
+    assert done.returncode == 0
     childs_answer, childs_status, last_line_at = done.stdout.split()
-    assert (childs_answer, childs_status) == ("blue", "0")
+    assert childs_answer == "blue"
+    assert childs_status == "0"
     assert time.time() - float(last_line_at) < PROMPTLY

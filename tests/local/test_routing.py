@@ -1,5 +1,6 @@
 import asyncio
 
+import pytest
 from pydantic_ai import Agent
 from pydantic_ai.direct import model_request
 from pydantic_ai.messages import ModelRequest, ToolReturnPart
@@ -37,6 +38,7 @@ def test_a_call_is_never_repeated():
     assert call([*messages, first, ModelRequest([returned])], tools).parts[0].tool_name == "Finish"
 
 
+@pytest.mark.slow
 def test_an_agent_looks_something_up_and_then_answers():
     cities = []
 

@@ -95,6 +95,7 @@ def start_asking(source, **environment):
     )
 
 
+@pytest.mark.slow
 def test_two_processes_convert_at_once_over_what_a_killed_one_left(folder, models_dir):
     converted = Source.parse(str(folder)).converted
     leftovers = Path(f"{converted}.partial")
@@ -102,7 +103,8 @@ def test_two_processes_convert_at_once_over_what_a_killed_one_left(folder, model
     (leftovers / "model.onnx").write_text("half")
     processes = [start_asking(folder) for _ in range(2)]
     assert [process.communicate(timeout=300)[0] for process in processes] == ["red\n", "red\n"]
-    assert list(models_dir.glob("*/")) == [converted]
+    assert list(models_dir.glob("model-*/")) == [converted]
+    assert list(models_dir.glob("*.partial")) == []
 
 
 def test_a_converted_model_needs_neither_the_hub_nor_its_cache(tmp_path, hub):
