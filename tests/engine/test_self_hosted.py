@@ -6,7 +6,7 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel
 
-from endturn import Labels, Task, Thread, task
+from endturn import Labels, Quote, Task, Thread, task
 
 
 class Booking(BaseModel):
@@ -56,7 +56,19 @@ def test_each_label_has_a_made_up_turn_in_the_text_parameter(server):
 
 def test_a_record_of_optional_fields_is_shown_empty(server):
     Task("Extract.", Booking, context={"text": "For two."}).run()
-    assert said_by("assistant", server) == ['{"result":{"date":null,"people":null}}']
+    assert said_by("assistant", server) == ['{"result":{"date":null,"people":null}}'] * 2
+
+
+@pytest.mark.parametrize("mode", ["json", "text"])
+def test_quoting_is_shown_on_another_task_only_where_the_schema_is_enforced(server, mode):
+    class Party(BaseModel):
+        people: Quote | None
+
+    server.reset(default={"value": {"result": {"people": "two"}}})
+    assert Task("Extract.", Party, context={"text": "For two."}, output_mode=mode).run().people == "two"
+    *earlier, last = said_by("assistant", server)
+    assert any("quantity" in answer for answer in earlier) is (mode == "json")
+    assert last == '{"result":{"people":null}}'
 
 
 @pytest.mark.parametrize("result_type", [Guest, str, list[Booking], dict[str, int | None]])

@@ -5,33 +5,35 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import lru_cache
 
-from pydantic import JsonValue
 from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart
 
 from endturn.engine.context import Work
 from endturn.engine.turn.config import TurnConfig
+from endturn.engine.turn.made_up_turns import made_up_turns
 from endturn.engine.turn.messages import answer_messages, prompt_message, prompt_with_data
 from endturn.engine.turn.output_tools import SUCCESS, OutputTools
-from endturn.json_schemas import Schema, branches_of, subschema
-from endturn.label_turns import label_turns
 from endturn.results.json_text import dump_json, parse_json
-from endturn.results.result_type import ResultType
 from endturn.tasks.learned import Example
 from endturn.tasks.prompt import Prompt, element
+from endturn.tasks.spec import TaskSpec
 from endturn.values.serialise import Serialiser
 
 
 async def examples_for(work: Work, config: TurnConfig) -> Sequence[ModelMessage]:
     """The messages that go before the task's history and prompt."""
-    spec = work.task.spec
-    if spec.learned.examples is not None:
+    if work.task.spec.learned.examples is not None:
         return example_messages(await work.examples(), config.output_tools)
-    # Made-up turns would teach a model to skip its tools, and would pass for part of a conversation.
-    is_plain = not config.needs.has_tools and spec.settings.thread is None
-    if config.profile.kind == "self-hosted" and is_plain:
-        texts = (name for name, value in spec.inputs.values.items() if isinstance(value, str))
-        return _made_up_messages(config.output_tools, next(texts, "text"))
-    return ()
+    return _made_up_for(work.task.spec, config)
+
+
+def _made_up_for(spec: TaskSpec, config: TurnConfig) -> Sequence[ModelMessage]:
+    if config.profile.kind != "self-hosted":
+        return ()
+    # They would teach a model to skip its tools, and would pass for part of a conversation.
+    if config.needs.has_tools or spec.settings.thread is not None:
+        return ()
+    texts = (name for name, value in spec.inputs.values.items() if isinstance(value, str))
+    return _made_up_messages(config.output_tools, next(texts, "text"))
 
 
 def example_messages(examples: Sequence[Example], output_tools: OutputTools) -> Sequence[ModelMessage]:
@@ -62,24 +64,10 @@ def _example_turn(
 
 @lru_cache(maxsize=256)
 def _made_up_messages(output_tools: OutputTools, parameter: str) -> Sequence[ModelMessage]:
-    """Turns that show a small model what is wanted, which instructions do less well."""
+    turns = made_up_turns(output_tools.result, is_constrained=output_tools.mode == "json")
     examples = []
-    for text, answer in _made_up_turns(output_tools.result):
+    for text, answer, instructions in turns:
         context = Serialiser().as_object({parameter: text})
-        examples.append(Example(Prompt("", element("context", context), context=context), answer))
+        elements = [instructions and element("instructions", instructions), element("context", context)]
+        examples.append(Example(Prompt("", "\n".join(filter(None, elements)), context=context), answer))
     return example_messages(examples, output_tools)
-
-
-def _made_up_turns(result: ResultType) -> Sequence[tuple[str, JsonValue]]:
-    """One for each label. For a record of optional fields, an empty one, or the model invents values."""
-    schema = result.schema(by_name=True)
-    if result.labels:
-        return label_turns(schema)
-    fields = subschema(schema, schema).get("properties", {})
-    if fields and all(map(_allows_null, fields.values())):
-        return [("Hello.", dict.fromkeys(fields))]
-    return ()
-
-
-def _allows_null(field: Schema) -> bool:
-    return any(branch.get("type") == "null" for branch in branches_of(field))
