@@ -8,10 +8,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from benchmarks.environments import DSPY, ENDTURN, ROOT
+from benchmarks.environments import ENDTURN, ROOT
 from benchmarks.quality import runner, scoring
 from benchmarks.quality.clients import Target
 from benchmarks.quality.datasets import PARTS, read_intents, rows_of
+from benchmarks.quality.libraries import DSPY
 from benchmarks.quality.page import Answers, write_page
 from benchmarks.quality.results import Result, ResultFolder
 from benchmarks.quality.scoring import Answered, Share

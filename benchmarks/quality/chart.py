@@ -13,7 +13,6 @@ _ACROSS, _WIDTH, _HEIGHT, _MARGIN = 2, 420, 220, 20
 _LEFT, _TOP, _PLOT_WIDTH, _PLOT_HEIGHT = 85, 48, 250, 125
 _OURS, _THEIRS, _INK, _FAINT, _GRID = "#1f6feb", "#b6bec8", "#1f2328", "#656d76", "#e4e8ec"
 _LINE_COLOURS = (_OURS, "#bf6a02", "#1a7f37")
-_LOWEST_ACCURACY = 0.4
 
 
 def _text(x: float, y: float, text: str, attributes: str = "") -> str:
@@ -54,19 +53,24 @@ def bars(title: str, shares: Mapping[Library, Share]) -> Panel:
 
 def curves(title: str, by_name: Mapping[str, Sequence[tuple[float, float]]]) -> Panel:
     """A line for each series of (coverage, accuracy)."""
+    is_high = all(accuracy >= 0.4 for points in by_name.values() for _, accuracy in points)
+    levels = (0.4, 0.6, 0.8, 1) if is_high else (0, 0.5, 1)
+    bottom = _TOP + _PLOT_HEIGHT
 
     def y(accuracy: float) -> float:
-        return _TOP + _PLOT_HEIGHT * (1 - max(accuracy, _LOWEST_ACCURACY)) / (1 - _LOWEST_ACCURACY)
+        return _TOP + _PLOT_HEIGHT * (1 - accuracy) / (1 - levels[0])
 
     elements = list(_heading(title, "Right answers, by the share of rows kept, the most confident first"))
-    for level in (0.4, 0.6, 0.8, 1):
+    for level in levels:
         elements.append(_line([(_x(0), y(level)), (_x(1), y(level))], _GRID))
         elements.append(_text(_LEFT - 8, y(level) + 4, f"{level:.0%} right", 'text-anchor="end"'))
     for coverage in (0, 0.5, 1):
-        elements.append(_text(_x(coverage), y(0) + 16, f"{coverage:.0%} kept", 'text-anchor="middle"'))
+        elements.append(_text(_x(coverage), bottom + 18, f"{coverage:.0%} kept", 'text-anchor="middle"'))
     for place, (colour, (name, points)) in enumerate(zip(_LINE_COLOURS, by_name.items(), strict=False)):
         elements.append(_line([(_x(coverage), y(accuracy)) for coverage, accuracy in points], colour, 2))
-        elements.append(_text(_LEFT + 8, y(0) - 38 + 15 * place, name, f'fill="{colour}" font-weight="bold"'))
+        elements.append(
+            _text(_LEFT + 8, bottom - 30 + 13 * place, name, f'fill="{colour}" font-weight="bold"')
+        )
     return elements
 
 

@@ -5,11 +5,12 @@ import pickle
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from benchmarks import environments
 from benchmarks.environments import (
     BAML,
-    DSPY,
     ENDTURN,
     INSTRUCTOR,
     LANGEXTRACT,
@@ -22,6 +23,7 @@ from benchmarks.quality.clients import VECTORS, Target
 from benchmarks.quality.runner import Job
 from benchmarks.quality.suite import Suite
 
+DSPY = replace(environments.DSPY, pins=(*environments.DSPY.pins, "numpy==2.4.6"))  # for retrieval
 LEARN = Library("learn", "endturn's `learn`")
 SCORED = Library("scored", "endturn's `Scored`")
 COMPARED = (ENDTURN, INSTRUCTOR, PYDANTIC_AI, DSPY, BAML)
@@ -51,9 +53,9 @@ def run(library: Library, jobs: Sequence[Job], cache: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         if library is DSPY:
             _write_vectors(Path(scratch) / VECTORS, [job.suite for job in jobs if job.suite.examples])
-        environments = Environments(cache.resolve(), Path(scratch), str(jobs[0].target.url))
-        command = [environments.python(library), "-m", runner.__name__]
-        subprocess.run(command, input=pickle.dumps(jobs), cwd=scratch, env=environments.variables, check=True)
+        peers = Environments(cache.resolve(), Path(scratch), str(jobs[0].target.url))
+        command = [peers.python(library), "-m", runner.__name__]
+        subprocess.run(command, input=pickle.dumps(jobs), cwd=scratch, env=peers.variables, check=True)
 
 
 def _write_vectors(file: Path, suites: Sequence[Suite]) -> None:

@@ -12,9 +12,8 @@ from benchmarks.quality.suite import Suite
 
 def client(suite: Suite, target: Target) -> Client:
     dspy.configure_cache(enable_disk_cache=False, enable_memory_cache=False)
-    dspy.configure(
-        lm=dspy.LM(f"openai/{target.model}", api_base=target.url, temperature=0, max_tokens=MAX_TOKENS)
-    )
+    settings = {"api_base": target.url, "temperature": 0, "max_tokens": MAX_TOKENS}
+    dspy.configure(lm=dspy.LM(f"openai/{target.model}", model_type="chat", **settings))
     fields = {"text": (str, dspy.InputField()), "answer": (result_type(suite), dspy.OutputField())}
     program = dspy.Predict(dspy.Signature(fields, suite.instructions))
     if suite.examples:
