@@ -85,9 +85,26 @@ def test_common_words_are_found_too(store):
 
 def test_both_databases_find_the_same_facts_in_the_same_order(postgres, tmp_path):
     chance = random.Random(0)
-    words = (
-        ["the", "a", "Don", "IT", "will", "may", "runs", "running", "ran", "generous", "generate", "café", "3.14", "e-mail", "l'eau", "绿茶", "no", "ß"]
-    )
+    words = [
+        "the",
+        "a",
+        "Don",
+        "IT",
+        "will",
+        "may",
+        "runs",
+        "running",
+        "ran",
+        "generous",
+        "generate",
+        "café",
+        "3.14",
+        "e-mail",
+        "l'eau",
+        "绿茶",
+        "no",
+        "ß",
+    ]
     texts = [" ".join(chance.choices(words, k=chance.randint(1, 8))) for _ in range(60)]
     found = []
     for store in (tmp_path / "store.db", postgres.new_database()):

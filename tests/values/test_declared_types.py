@@ -38,10 +38,10 @@ from typing_extensions import TypeAliasType, TypedDict
 from endturn import TaskDefinitionError
 from endturn.values.attributes import attribute_of
 from endturn.values.declared import declare, declared_result
-from endturn.values.typed import Typed
 from endturn.values.hints import resolve
 from endturn.values.serialise import Serialiser
 from endturn.values.tool_results import tool_result_data
+from endturn.values.typed import Typed
 
 T = TypeVar("T")
 masked = PlainSerializer(lambda _: "****")

@@ -14,6 +14,7 @@ from endturn.engine.execution import admit, execute
 from endturn.engine.stages.packing import Packer, may_share
 from endturn.limits import BATCH_API_ROWS
 from endturn.models.batch.service import Batches
+from endturn.models.collector import CollectorHeadroom
 from endturn.sync import in_thread
 from endturn.tasks.spec import TaskSpec
 from endturn.tasks.task import Task
@@ -37,6 +38,7 @@ class Scheduler:
         self._dependents: dict[Task[object], list[Task[object]]] = {}
         self._ready: deque[Task[object]] = deque()
         self._running: set[asyncio.Task[None]] = set()
+        self._headroom = CollectorHeadroom(concurrency)
         self._threads = asyncio.Semaphore(concurrency)
         self._load = 0.0
         self._closed = False
@@ -138,6 +140,7 @@ class Scheduler:
 
     async def close(self) -> None:
         """Cancel what still runs. Those tasks are pending again."""
+        self._headroom.release()
         self._closed = True
         for running in self._running:
             running.cancel()
