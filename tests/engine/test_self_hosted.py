@@ -6,7 +6,7 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel
 
-from endturn import Labels, Quote, Task, Thread, task
+from endturn import Labels, Quote, Task, TaskFailed, Thread, task
 
 
 class Booking(BaseModel):
@@ -83,3 +83,19 @@ def test_a_hosted_model_and_a_conversation_get_no_made_up_turn(server):
     with Thread():
         route(1, "Hello")
     assert said_by("assistant", server) == []
+
+
+TOO_LONG = {"action": "400", "error": {"message": "Too long.", "code": "context_length_exceeded"}}
+
+
+def test_made_up_turns_give_way_to_a_prompt_that_needs_the_room(server):
+    server.reset(script=[TOO_LONG])
+    route.with_options(retries=0, max_turns=1)(1, "Hello")
+    assert said_by("assistant", server) == []
+
+
+def test_a_prompt_that_is_too_long_by_itself_fails(server):
+    server.reset(default=TOO_LONG)
+    with pytest.raises(TaskFailed, match="Too long"):
+        route(1, "Hello")
+    assert server.stats.requests == 2

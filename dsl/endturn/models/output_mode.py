@@ -40,6 +40,8 @@ class Needs(NamedTuple):
     has_one_ending: bool
     streams_items: bool
     wants_logprobs: bool
+    is_short_of_room: bool = False
+    """Whether a request was too long for the model."""
 
 
 _refused: dict[tuple[str, str | None, str], frozenset[Mode]] = {}

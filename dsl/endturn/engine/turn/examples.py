@@ -12,6 +12,7 @@ from endturn.engine.turn.config import TurnConfig
 from endturn.engine.turn.made_up_turns import made_up_turns
 from endturn.engine.turn.messages import answer_messages, prompt_message, prompt_with_data
 from endturn.engine.turn.output_tools import SUCCESS, OutputTools
+from endturn.models.errors import exceeds_context_window
 from endturn.results.json_text import dump_json, parse_json
 from endturn.tasks.learned import Example
 from endturn.tasks.prompt import Prompt, element
@@ -26,8 +27,16 @@ async def examples_for(work: Work, config: TurnConfig) -> Sequence[ModelMessage]
     return _made_up_for(work.task.spec, config)
 
 
+def without_made_up_turns(work: Work, config: TurnConfig, failure: BaseException) -> TurnConfig | None:
+    """The same turn with no made-up examples, if those may be why its request was too long."""
+    spec = work.task.spec
+    if exceeds_context_window(failure) and spec.learned.examples is None and _made_up_for(spec, config):
+        return config._replace(needs=config.needs._replace(is_short_of_room=True))
+    return None
+
+
 def _made_up_for(spec: TaskSpec, config: TurnConfig) -> Sequence[ModelMessage]:
-    if config.profile.kind != "self-hosted":
+    if config.profile.kind != "self-hosted" or config.needs.is_short_of_room:
         return ()
     # They would teach a model to skip its tools, and would pass for part of a conversation.
     if config.needs.has_tools or spec.settings.thread is not None:

@@ -21,6 +21,7 @@ from pydantic_ai.tools import ToolDefinition
 from endturn.engine.context import Work
 from endturn.engine.turn.confidence import require_logprobs_accepted
 from endturn.engine.turn.config import TurnConfig
+from endturn.engine.turn.examples import without_made_up_turns
 from endturn.engine.turn.reading import as_sent, make_calls_legal
 from endturn.engine.turn.request import build_request
 from endturn.engine.turn.streaming import StreamAdapter
@@ -64,7 +65,10 @@ class Requester:
                 require_logprobs_accepted(self.config, failure.__cause__)
                 refused = refused_modes(self.config.model, self.config.output_tools.mode, failure.__cause__)
                 tried |= refused
-                config = self.config.next_mode(tried) if refused else None
+                if refused:
+                    config = self.config.next_mode(tried)
+                else:
+                    config = without_made_up_turns(self.work, self.config, failure)
                 if config is None:
                     raise
                 self.config = config
