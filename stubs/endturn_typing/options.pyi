@@ -18,7 +18,7 @@ class _TaskOptions(_EndingOptions, total=False):
     name: str | None
     context: Mapping[str, object] | None
     attachments: Sequence[UserContent]
-    depends_on: Task[Any] | Iterable[Task[Any]]
+    depends_on: Task[Any] | Iterable[Task[Any]] | None
     parent: Task[Any] | None
     prompt_template: str | None
 

@@ -135,7 +135,6 @@ Many = TypeAliasType("Many", list[T], type_params=(T,))
         Entry,
         Named,
     ],
-    ids=str,
 )
 @pytest.mark.parametrize("value", [ANN, PersonInDB("Ann"), MemberInDB("Ann"), ROW], ids=type)
 def test_only_the_declared_fields_are_sent(annotation, value):
@@ -157,7 +156,6 @@ def test_only_the_declared_fields_are_sent(annotation, value):
         Many[User],
         Users,
     ],
-    ids=str,
 )
 @pytest.mark.parametrize("value", [[ANN], (ANN,), {ANN}, deque([ANN]), {1: ANN}.values()], ids=type)
 def test_items_are_sent_as_declared_in_any_collection(annotation, value):

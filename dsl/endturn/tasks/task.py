@@ -94,7 +94,7 @@ class Task(Generic[T_co]):
         name: str | None = None,
         context: Mapping[str, object] | None = None,
         attachments: Sequence[UserContent] | None = (),
-        depends_on: Iterable[Task[object]] | None = (),
+        depends_on: Task[object] | Iterable[Task[object]] | None = (),
         parent: Task[object] | EllipsisType | None = ...,
         prompt_template: str | None = None,
         result_validator: Validator | None = None,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from endturn.engine.turn import schemas
 from endturn.engine.turn.wording import OutputFormat, ToolSchema
@@ -73,9 +73,14 @@ class OutputTools:
         return described
 
 
-output_tools_for: Callable[[ResultType, tuple[type[EndTurn], ...], Kind, Mode], OutputTools] = lru_cache(
-    maxsize=512
-)(OutputTools)
+def output_tools_for(
+    result: ResultType, endings: tuple[type[EndTurn], ...], kind: Kind, mode: Mode
+) -> OutputTools:
+    """The same object for equal arguments."""
+    return _cached(result, cast(Hashable, endings), kind, mode)  # mypy doubts that classes have a hash
+
+
+_cached = lru_cache(maxsize=512)(OutputTools)
 
 
 def _named(result: ResultType, endings: Iterable[type[EndTurn]]) -> Mapping[str, OutputTool]:

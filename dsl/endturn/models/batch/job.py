@@ -24,7 +24,7 @@ _TRIES = 12
 
 
 class JobUnreachable(Exception):
-    """The service did not say how a job stands. It may well be running, so its rows must not be sent again."""
+    """The service did not say how a job stands. It may be running, so its rows must not be sent again."""
 
 
 class Job:
