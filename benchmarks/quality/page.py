@@ -64,7 +64,7 @@ def _served(answers: Answers) -> str:
                         f"`{suite.name}`",
                         *(f"{each.hits} of {each.total}" if each.total else "" for each in shares),
                     ]
-            if len(suites) > 1 and (pooled := answers.compared(suites)):
+            if len(pooled := answers.compared(suites)) > 1:
                 yield [
                     f"**{title}**",
                     *(f"**{pooled[each]}**" if each in pooled else "" for each in COMPARED),
