@@ -34,7 +34,7 @@ def read_examples(table: Table, text: str, label: str) -> list[tuple[str, str]]:
 
 
 def learn_and_label(examples: list[tuple[str, str]], texts: list[str]) -> dict[str, Scored[str]]:
-    def label(text: str) -> Scored[str]:
+    def label(text: str) -> Scored[Any]:
         """Label this text."""
         return ask()
 

@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -6,6 +7,9 @@ from tests.mock_openai import MockOpenAI
 from tests.postgres import Postgres, find_programs
 
 pytest_plugins = ["pytester"]
+
+# Tests press Ctrl-C, which a background job inherits as ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -101,7 +101,7 @@ def test_a_users_own_tool_choice_of_auto_works(server):
 def test_a_claude_that_cannot_be_forced_is_told(name, settings, is_told):
     model = AnthropicModel(name, provider=AnthropicProvider(api_key="unused"))
     preview = meetings.with_options(model=model, model_settings=settings).preview("x")
-    assert ("Finish by calling" in preview.instructions) is is_told
+    assert ("Finish by calling" in preview.output_instructions) is is_told
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,7 @@ def test_rows_that_tie_with_one_error_too_many_are_left_out():
 
 
 @pytest.mark.parametrize("world", WORLDS)
+@pytest.mark.slow
 def test_the_promise_holds_on_new_rows(world):
     trials = [on_new_rows(WORLDS[world], 0.05, seed, rows=400, new_rows=4000) for seed in range(30)]
     assert sum(trial.wrong > 0.05 for trial in trials) <= 4

@@ -59,7 +59,7 @@ def test_a_thousand_concurrent_turns_lose_nothing(store):
 
 
 def test_a_thread_goes_on_in_another_process_even_after_a_crash_mid_turn(store, server):
-    start = f"import os; from endturn import Memory, *; thread = Thread('chat', store={store!r});"
+    start = f"import os; from endturn import *; thread = Thread('chat', store={store!r});"
     assert python(start + "say('I am Al.', thread=thread)").returncode == 0
     server.reset(default={"tool": "lambda"})
     assert python(start + "say('Crash.', thread=thread, tools=[lambda: os._exit(9)])").returncode == 9

@@ -37,10 +37,13 @@ class Preview:
     """The EndTurn tools are listed in every output mode."""
     history: Sequence[ModelMessage] = ()
     """The examples and the thread's turns, which go before the prompt."""
+    output_instructions: str = ""
+    """What the output mode adds to the instructions."""
 
     def __repr__(self) -> str:
         sections = {
             "Instructions": self.instructions,
+            "Output": self.output_instructions,
             "Earlier turns": "\n".join(line for message in self.history for line in _lines(message)),
             "Prompt": self.prompt,
             "Attachments": "\n".join(type(each).__name__ for each in self.attachments),
@@ -86,9 +89,15 @@ async def preview(task: Task[object]) -> Preview:
     tools = [tool.tool_def for tool in as_tools(config.tools, output.names)]
     request = await build_request(work, config, tools)
     *earlier, last = request.messages
-    instructions = "\n\n".join(part.content for part in request.parameters.instruction_parts or ())
-    prompt = next(_text_of(part) for part in last.parts if isinstance(part, UserPromptPart))
-    return Preview(instructions, prompt, work.prompt.attachments, [*tools, *output.definitions], earlier)
+    sent = "\n\n".join(part.content for part in request.parameters.instruction_parts or ())
+    return Preview(
+        work.transcript.instructions,
+        next(_text_of(part) for part in last.parts if isinstance(part, UserPromptPart)),
+        work.prompt.attachments,
+        [*tools, *output.definitions],
+        earlier,
+        sent.removeprefix(work.transcript.instructions).strip(),
+    )
 
 
 async def _model_or_stand_in(choice: ModelChoice) -> tuple[Model, AnswerProfile]:
