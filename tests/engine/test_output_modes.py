@@ -139,6 +139,12 @@ def test_prose_is_a_result_only_where_text_was_asked_for():
     assert Task("Greet.", model=Fake('{"result": "Hello."}'), output_mode="text").run() == "Hello."
 
 
+@pytest.mark.parametrize("count", [250, 251])
+def test_the_schema_holds_a_model_to_the_labels_however_many(server, count):
+    labels = [f"label_{number}" for number in range(count)]
+    assert Task("Pick.", labels, retries=0).run() in labels
+
+
 def test_an_unknown_mode_is_refused():
     with pytest.raises(TaskDefinitionError, match='"auto", "tool", "json" or "text"'):
         Task("Go.", output_mode="native")

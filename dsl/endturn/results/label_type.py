@@ -26,7 +26,7 @@ from endturn.results.unwrapping import unwrap
 from endturn.text import one_line
 
 # Providers cap an enum's size: OpenAI limits its total length above 250 values.
-_LARGEST_ENUM = 250
+LARGEST_ENUM = 250
 _PLAIN_WORD = re.compile(r"[\w./-]+")
 _INDEX = re.compile(r"([0-9]{1,9})(?:\.0+)?")
 _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
@@ -113,7 +113,7 @@ class LabelType(ResultType):
         kinds = list(dict.fromkeys(_JSON_TYPES.get(type(name), "string") for name in names))
         typed: Schema = {"type": kinds[0]} if len(kinds) == 1 else {}
         details = [self._detail(index) for index in range(len(names))]
-        if len(names) > _LARGEST_ENUM and not only_enums:
+        if len(names) > LARGEST_ENUM and not only_enums:
             open_ended = typed or {"anyOf": [{"type": kind} for kind in kinds]}
             return {**open_ended, "description": self._legend(by_name=True)}
         if any(details) and only_enums:

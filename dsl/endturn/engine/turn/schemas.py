@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from endturn.models.profile import Kind
 from endturn.results.adapters import Schema
+from endturn.results.label_type import LARGEST_ENUM
 from endturn.results.labels import name_as_text
 from endturn.results.references import inline_references
 from endturn.results.result_type import ResultType
@@ -22,6 +23,8 @@ def goes_by_name(result: ResultType, kind: Kind) -> bool:
     if kind == "custom":  # most often a test's fake, which may count on the legend of indices
         return False
     names = result.labels.names if result.labels else ()
+    if len(names) > LARGEST_ENUM:  # no schema could hold the model to them, as a range of indices does
+        return False
     return all(len(name_as_text(name)) <= _LONGEST_USABLE_NAME for name in names)
 
 
