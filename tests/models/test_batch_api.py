@@ -8,7 +8,10 @@ import sys
 import threading
 from contextlib import closing
 
+import httpx2
 import pytest
+from pydantic_ai.exceptions import ModelConnectionError
+from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.models.openai import OpenAIResponsesModel
 
 from endturn import InvalidResult, MapError, SetupError, TaskDefinitionError, Thread, budget, task, using
@@ -142,6 +145,19 @@ def test_a_create_that_may_have_worked_is_not_tried_again(services):
     with pytest.raises(MapError, match="40 of 40"):
         shout.map(ROWS)
     assert steps == ["create"]
+
+
+def test_a_create_that_never_reached_the_service_is_tried_again(services):
+    class Unreachable(AnthropicModel):
+        faults = 1
+
+        async def batch_create(self, requests):
+            self.faults -= 1
+            if self.faults == 0:
+                raise ModelConnectionError(self.model_name, "Timed out.") from httpx2.ConnectTimeout("")
+            return await super().batch_create(requests)
+
+    assert shout.with_options(model=Unreachable("claude-sonnet-4-6")).map(ROWS) == SHOUTED
 
 
 def test_passing_faults_of_the_service_are_waited_out(services):

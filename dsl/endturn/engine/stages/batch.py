@@ -24,6 +24,7 @@ async def stage(proceed: Proceed, work: Work) -> Outcome:
     assert settings.cache is not None
     lease = batches.lease(settings.cache)
     work.transport = lease.transport
+    await lease.queue.let_loop_run()
     try:
         outcome = await proceed(work)
     except TaskFailed as failure:

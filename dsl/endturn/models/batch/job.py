@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Coroutine, Sequence
 from typing import Self, TypeVar
 
+import httpx2
 from pydantic import TypeAdapter
 from pydantic_ai.exceptions import ModelAPIError
 from pydantic_ai.models import Model
@@ -38,7 +39,7 @@ class Job:
     @classmethod
     async def create(cls, model: Model, requests: Sequence[EncodedBatchRequest]) -> Self:
         # After any other failure the job may exist, and a second try would pay for it twice.
-        return cls(model, await _patiently(model, lambda: model.batch_create(requests), is_busy))
+        return cls(model, await _patiently(model, lambda: model.batch_create(requests), _made_no_job))
 
     @classmethod
     def from_handle(cls, model: Model, handle: str) -> Self:
@@ -83,6 +84,14 @@ class Job:
         """The job itself goes on, for a later run to join."""
         if self._results is not None:
             self._results.cancel()
+
+
+def _made_no_job(error: ModelAPIError) -> bool:
+    """Whether the service turned the request away, or was never reached."""
+    cause: BaseException | None = error
+    while cause is not None and not isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
+        cause = cause.__cause__
+    return cause is not None or is_busy(error)
 
 
 def _has_no_results(error: ModelAPIError) -> bool:

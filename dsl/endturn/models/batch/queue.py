@@ -19,6 +19,7 @@ from endturn.store import batches
 _FIRST_QUIET_SECONDS = 0.2
 _LONGEST_QUIET_SECONDS = 20
 _KEYS_FORGOTTEN_AT_ONCE = 2000
+_ROWS_A_LOOP_ITERATION = 100
 
 
 @dataclass
@@ -48,10 +49,16 @@ class BatchQueue:
         self._jobs: list[Job] = []
         self._submitting: set[asyncio.Task[None]] = set()
         self._done_keys: list[str] = []
+        self._turns = asyncio.Semaphore(_ROWS_A_LOOP_ITERATION)
         self._arrivals = 0
         self._preparing = 0
         self._quiet_seconds = _FIRST_QUIET_SECONDS
         self._timer: asyncio.TimerHandle | None = None
+
+    async def let_loop_run(self) -> None:
+        """Wait in line. Thousands of rows that go on at once would block the event loop for seconds."""
+        async with self._turns:
+            await asyncio.sleep(0)
 
     @contextmanager
     def preparing(self) -> Iterator[None]:

@@ -99,6 +99,7 @@ class BatchTransport:
             self.answered_keys.append(key)
             raise
         self.answered_keys.append(key)
+        await self._queue.let_loop_run()
         return result
 
 
