@@ -6,7 +6,7 @@ import asyncio
 from contextlib import suppress
 
 from pydantic_ai.exceptions import ModelAPIError
-from pydantic_ai.messages import ModelResponse, PartStartEvent
+from pydantic_ai.messages import ModelResponse
 
 from endturn.models.errors import is_transient
 from endturn.models.request import Request
@@ -24,9 +24,7 @@ class BackgroundTransport(WrapperTransport):
             return await self.inner.send(request)
         unstreamed = request._replace(listener=None)
         response = await self._finished(unstreamed, await self.inner.send(unstreamed))
-        if request.listener:
-            for index, part in enumerate(response.parts):
-                await request.listener.on_event(PartStartEvent(index=index, part=part))
+        await request.tell_whole_reply(response)
         return response
 
     async def _finished(self, request: Request, response: ModelResponse) -> ModelResponse:

@@ -6,7 +6,7 @@ from typing import cast
 
 from pydantic_ai import direct
 from pydantic_ai.exceptions import ModelConnectionError
-from pydantic_ai.messages import ModelResponse, ModelResponseStreamEvent, PartDeltaEvent, PartStartEvent
+from pydantic_ai.messages import ModelResponse, ModelResponseStreamEvent, PartDeltaEvent
 from pydantic_ai.settings import ModelSettings
 
 from endturn.errors import EndTurnError, LimitExceeded
@@ -50,9 +50,7 @@ class ProviderTransport:
                 model_request_parameters=request.parameters,
                 instrument=instrument,
             )
-        if request.listener:
-            for index, part in enumerate(response.parts):
-                await request.listener.on_event(PartStartEvent(index=index, part=part))
+        await request.tell_whole_reply(response)
         return response
 
     async def _streamed(self, request: Request, listener: Listener) -> ModelResponse:
