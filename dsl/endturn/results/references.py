@@ -3,17 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator
 
-from endturn.json_schemas import Schema, subschema
+from endturn.json_schemas import Schema, descendants, rewritten, subschema
 
 _LARGEST_GROWTH = 4
 """How many times longer than the original a schema may become."""
 _ALWAYS_SMALL = 20_000
-
-_ONE = ("items", "additionalProperties", "propertyNames", "contentSchema", "not")
-_LISTED = ("anyOf", "oneOf", "allOf", "prefixItems")
-_NAMED = ("properties", "patternProperties")
 
 
 class _TooLarge(Exception):
@@ -36,7 +31,7 @@ class _Inliner:
     def __init__(self, document: Schema) -> None:
         self._document = document
         self._targets = {f"#/$defs/{name}": each for name, each in document["$defs"].items()}
-        self._recursive = {each for each in self._targets if each in self._reached_from(each)}
+        self._recursive = set(filter(self._leads_to_itself, self._targets))
         self._allowance = max(_ALWAYS_SMALL, _LARGEST_GROWTH * len(json.dumps(document)))
 
     def document(self) -> Schema:
@@ -48,14 +43,9 @@ class _Inliner:
         }
         return {**root, "$defs": kept} if kept else root
 
-    def _reached_from(self, reference: str) -> set[str]:
-        reached: set[str] = set()
-        waiting = [reference]
-        while waiting:
-            found = set(_references(self._targets.get(waiting.pop(), {}))) - reached
-            reached |= found
-            waiting += found
-        return reached
+    def _leads_to_itself(self, reference: str) -> bool:
+        reached = descendants(self._targets[reference], self._document)
+        return any(each.get("$ref") == reference for each in reached)
 
     def _inline(self, schema: Schema) -> Schema:
         reference = schema.get("$ref")
@@ -70,38 +60,7 @@ class _Inliner:
             del schema["$defs"]
             if descriptions:
                 schema["description"] = "\n".join(descriptions)
-        inlined = _with_parts(schema, self._inline)
+        inlined = rewritten(schema, self._inline)
         if "discriminator" in inlined:  # its mapping names the references
             inlined["discriminator"] = {"propertyName": inlined["discriminator"]["propertyName"]}
         return inlined
-
-
-def _with_parts(schema: Schema, convert: Callable[[Schema], Schema]) -> Schema:
-    """A copy with each schema directly inside it converted. Defaults and examples are data, and stay."""
-
-    def part(value: object) -> object:
-        return convert(value) if isinstance(value, dict) else value
-
-    new = dict(schema)
-    for key, value in schema.items():
-        if key in _ONE:
-            new[key] = part(value)
-        elif key in _LISTED:
-            new[key] = [part(each) for each in value]
-        elif key in _NAMED:
-            new[key] = {name: part(each) for name, each in value.items()}
-    return new
-
-
-def _references(schema: Schema) -> Iterator[str]:
-    waiting = [schema]
-
-    def note(part: Schema) -> Schema:
-        waiting.append(part)
-        return part
-
-    while waiting:
-        schema = waiting.pop()
-        if "$ref" in schema:
-            yield schema["$ref"]
-        _with_parts(schema, note)
