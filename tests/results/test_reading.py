@@ -168,6 +168,9 @@ ACCEPTED = [
     # Labels
     (list[Literal["yes", "no"]], '["yes", "no", "yes"]', ["yes", "no", "yes"]),
     (list[Size], "[0, 0]", [Size.S, Size.S]),
+    (list[Size], '["S", "S"]', [Size.S, Size.S]),
+    (Labels(["a", "b"], many=True), '["b", "a", "B"]', ["b", "a"]),
+    ([["a", "b"]], '["a", "a"]', ["a"]),
     (set[Literal["yes", "no"]], '["yes", "Yes"]', {"yes"}),
     (["spam", "ham"], '"Spam"', "spam"),
     (["spam", "ham"], '" spam\\n"', "spam"),
@@ -242,7 +245,7 @@ REFUSED = [
     (Span, '{"start": 1, "stop": 2}', "no field 'stop'"),
     (Span, "[1, 2, 3]", "result"),
     (tuple[int, int], "[1, 2, 3]", "at most 2"),
-    (Labels(["a", "b"], many=True), '["a", "A"]', "at most once"),
+    (Labels(["a", "b", "c"], many=True), "[1, 0, 1]", "at most once"),
     (["spam", "SPAM"], '"Spam"', "Spam"),
     (["-1", "+2"], '"1"', "no label"),
     (Literal[1, 2, 3], '"7"', "no label"),

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import ConfigDict, JsonValue, TypeAdapter
 
@@ -24,6 +24,8 @@ from endturn.results.result_type import ResultType
 from endturn.results.spelling import Spellings, fold_key
 from endturn.results.unwrapping import unwrap
 from endturn.text import one_line
+
+T = TypeVar("T")
 
 # Providers cap an enum's size: OpenAI limits its total length above 250 values.
 LARGEST_ENUM = 250
@@ -145,8 +147,10 @@ class LabelType(ResultType):
     def partial_data(self, raw: JsonValue) -> JsonValue:
         if not self.labels.many:
             return self._name_so_far(raw)
-        names = map(self._name_so_far, raw) if isinstance(raw, list) else ()
-        return None if raw is None else [name for name in names if name is not None]
+        if not isinstance(raw, list):
+            return None if raw is None else []
+        names = map(self._name_so_far, self._without_repeats(raw))
+        return [name for name in names if name is not None]
 
     def _name_so_far(self, answer: JsonValue) -> JsonValue:
         """`None` until it names a label."""
@@ -174,7 +178,17 @@ class LabelType(ResultType):
         raw = as_container(raw, list)
         if not isinstance(raw, list):
             raise ValueError(f"Expected a list of labels, got {one_line(repr(raw), 100)}.")
-        return [self._index(item, by_name) for item in raw]
+        return [self._index(item, by_name) for item in self._without_repeats(raw)]
+
+    def _without_repeats(self, answers: list[T]) -> list[T]:
+        """A selection with each name once. Numbers stay, as [1, 0, 1] may be a flag for each label."""
+        by_index: dict[int, T] = {}
+        for answer in answers:
+            meanings = self._spellings.meanings(answer) if isinstance(answer, str) else []
+            if len(meanings) != 1 or not self.labels.is_selection:
+                return answers
+            by_index.setdefault(meanings[0], answer)
+        return list(by_index.values())
 
     def _meaning(self, answer: object) -> int | None:
         """The index of the one label that a name or an index can mean."""

@@ -28,7 +28,7 @@ class Labels(Generic[R_co]):
     come back by identity. With `many`, the result is a list of them.
     """
 
-    _is_selection = True
+    is_selection = True
     """Whether a list of these labels may hold each only once."""
 
     # mypy reads no `TypeForm` inside a union, so it has rows of its own.
@@ -86,7 +86,7 @@ class Labels(Generic[R_co]):
             raise ValueError("Choose at least one label.")
         else:
             chosen = [self._at(index) for index in answer]
-            if self._is_selection and len(set(answer)) < len(answer):
+            if self.is_selection and len(set(answer)) < len(answer):
                 raise ValueError("Choose each label at most once.")
         result: R_co = chosen
         return result
@@ -107,7 +107,7 @@ class Labels(Generic[R_co]):
 class LabelSequence(Labels[Any]):
     """The labels of `list[Literal[...]]`, which may repeat, as one verdict for each item does."""
 
-    _is_selection = False
+    is_selection = False
 
 
 class _Column(Protocol[R_co]):
