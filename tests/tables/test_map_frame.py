@@ -1,8 +1,9 @@
 import asyncio
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from typing import Literal, TypedDict
@@ -13,7 +14,7 @@ import pandas
 import polars
 import pyarrow
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, FutureDate
 
 from endturn import MapError, Quote, Scored, TaskDefinitionError, ask, budget, task, using
 from tests.fakes import Fake, answering, echo, success
@@ -90,6 +91,29 @@ def test_an_empty_table_gets_the_same_columns(make):
     frame = make({"text": ["a"]})
     with using(model=answering(TRIAGE)):
         assert schema(triage.map_frame(frame[:0])) == schema(triage.map_frame(frame))
+
+
+@pytest.mark.parametrize(
+    ("annotation", "reply"),
+    [
+        (str, "a"),
+        (datetime, "2027-01-02T01:00"),
+        (timedelta, "PT1H"),
+        (list[UUID], [str(UUID(int=1))]),
+        (FutureDate, "2999-01-01"),
+    ],
+    ids=str,
+)
+def test_a_column_has_its_type_though_every_row_failed(make, annotation, reply):
+    @task(model=answering(reply))
+    def it(text: str) -> annotation: ...
+
+    frame = narwhals.from_native(make({"text": ["a", None]}))
+    answered, failed = (it.map_frame(frame[row : row + 1].to_native()) for row in (0, 1))
+    if make is pandas.DataFrame:
+        assert answered.dtypes.equals(failed.dtypes)
+    else:
+        assert schema(answered) == schema(failed)
 
 
 def test_a_pandas_index_is_kept_even_with_repeats():
@@ -250,3 +274,43 @@ def test_a_recursive_result_and_an_error_that_is_not_utf8_lose_no_rows(make):
     grown = grow.map_frame(make({"text": ["good", "bad"]}))
     assert "middle" in str(cells(grown, "left")[0])
     assert cells(grown, "error") == [None, "OSError: no file \\udcff"]
+
+
+@pytest.mark.parametrize(
+    ("annotation", "reply", "shown"),
+    [(datetime, "9999-12-31T23:00:00-05:00", "9999-12-31"), (timedelta, "P999999999D", "99|2739726")],
+)
+def test_a_time_past_the_range_of_a_column_loses_no_rows(make, annotation, reply, shown):
+    @task(model=answering(reply))
+    def it(text: str) -> annotation: ...
+
+    [cell] = cells(it.map_frame(make({"text": ["a"]})), "it")
+    assert re.search(shown, str(cell))
+
+
+def test_fields_that_a_record_does_not_name_are_kept(make):
+    class Open(BaseModel, extra="allow"):
+        name: str
+
+    class Outer(BaseModel, extra="allow"):
+        inner: Open
+
+    @task(model=answering({"inner": {"name": "a", "size": 1}, "note": "b"}))
+    def it(text: str) -> Outer: ...
+
+    labelled = it.map_frame(make({"text": ["a"]}))
+    assert "size" in cells(labelled, "inner")[0]
+    assert "note" in cells(labelled, "extra")[0]
+
+
+def test_cells_arrive_in_the_type_of_their_parameter():
+    @task
+    def shown(code: str | None, day: date, level: Level, price: float) -> str:
+        return repr((code, day, level.name, price))
+
+    days = pandas.to_datetime(["2027-01-02", "2027-01-03"])
+    frame = pandas.DataFrame({"code": [12345, None], "day": days, "level": ["LOW", 1], "price": [1.0, 2.0]})
+    assert cells(shown.map_frame(frame), "shown") == [
+        "('12345', datetime.date(2027, 1, 2), 'LOW', 1.0)",
+        "(None, datetime.date(2027, 1, 3), 'LOW', 2.0)",
+    ]

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from datetime import date, datetime, time
 from difflib import get_close_matches
+from enum import Enum
 from inspect import Parameter, Signature
+from types import NoneType
 from typing import TYPE_CHECKING, Any
 
 from endturn.errors import TaskDefinitionError
@@ -54,9 +57,11 @@ class Table:
         """For each row, a copy of the cell of each column that is named as a parameter."""
         names = self.parameters(signature, given=given, without=without)
         columns = [self.cells(name) for name in names]
-        for position, name in enumerate(names):
-            if declared and declared[name].is_whole_number:
-                columns[position] = list(map(_as_int, columns[position]))
+        if declared:
+            columns = [
+                [_as_declared(cell, declared[name]) for cell in cells]
+                for name, cells in zip(names, columns, strict=True)
+            ]
         return [dict(zip(names, map(copy_of, row), strict=True)) for row in zip(*columns, strict=True)]
 
     def parameters(
@@ -93,9 +98,27 @@ class Table:
         return f"Its columns are {one_line(repr(self.columns), 300)}."
 
 
-def _as_int(cell: object) -> object:
-    """pandas turns a column of whole numbers into floats at the first gap."""
-    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+def _as_declared(cell: object, declared: Declared) -> object:
+    """A cell in its parameter's type, where the table holds the same value in another."""
+    classes = declared.classes
+    if cell is None or type(cell) in classes or declared.is_open:
+        return cell
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) <= 2**53:
+        cell = int(cell)  # pandas turns a column of whole numbers into floats at the first gap
+    if type(cell) in (int, float) and classes - {NoneType} == {str}:  # a text cell that holds only digits
+        return str(cell)
+    if isinstance(cell, datetime) and date in classes and datetime not in classes and cell.time() == time.min:
+        return cell.date()  # pandas has no type for dates
+    if isinstance(cell, str | int) and type(cell) not in classes:
+        return next(_enum_members(cell, classes), cell)
+    return cell
+
+
+def _enum_members(cell: str | int, classes: Collection[type]) -> Iterator[Enum]:
+    """The members that have a cell as their value, and then those that have it as their name."""
+    members = [member for cls in classes if issubclass(cls, Enum) for member in cls]
+    yield from (each for each in members if type(each.value) is type(cell) and each.value == cell)
+    yield from (each for each in members if each.name == cell)
 
 
 def as_call(

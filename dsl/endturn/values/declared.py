@@ -32,14 +32,13 @@ class Declared:
         self._owner = owner
         self._members = list(members_of(annotation))
         self._layouts: dict[type, Layout] = {}
-        classes = [member.cls for member in self._members]
+        self.classes = classes = {member.cls for member in self._members}
         self._undefined = {cls.__name__ for cls in classes if isinstance(cls, Undefined)}
         self.is_open = object in classes
         self._takes_mappings = self.is_open or any(map(_is_mapping, classes))
         self.admits_none = self.is_open or NoneType in classes or bool(self._undefined)
         self.admits_nan = any(cls.__name__ in ("float", "Decimal") for cls in classes)
         self.sends_nan = self.admits_nan and not self.admits_none
-        self.is_whole_number = int in classes and not (self.admits_nan or self.is_open)
         self.has_serializer = any(member.serializers for member in self._members)
         self.needs_pydantic = self.has_serializer or any(map(self._is_pydantics_job, classes))
 
