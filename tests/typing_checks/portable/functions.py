@@ -198,6 +198,19 @@ class Desk:
     def motto(self) -> str:
         ask()
 
+    @property
+    @task
+    def slogan(self) -> str:
+        ask()
+
+    @task
+    def greet(self) -> str:
+        ask()
+
+    @task
+    def invent(self, *, topic: str) -> str:
+        ask()
+
     @task
     def rank(self, other: Self) -> int:
         ask()
@@ -212,6 +225,8 @@ class NightDesk(Desk):
 class Router(Protocol):
     def route(self, text: str) -> Team: ...
     async def count(self, text: str) -> int | None: ...
+    def greet(self) -> str: ...
+    def invent(self, *, topic: str) -> str: ...
 
 
 router: Router = Desk()
@@ -230,6 +245,7 @@ async def methods(desk: Desk, rows: list[str]) -> None:
     assert_type(desk.static("x"), Team)
     assert_type(Desk.static.map(rows), list[Team])
     assert_type(desk.motto, str)
+    assert_type(desk.slogan, str)
     assert_type(desk.rank(desk), int)
     assert_type(desk.describe("x"), str)
     assert_type(desk.loose(1), dict[str, Any])

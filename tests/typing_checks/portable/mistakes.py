@@ -1,7 +1,7 @@
 """Every checker must refuse each marked line, and no other."""
 
 from collections.abc import AsyncIterator
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import endturn as e
 from endturn import Scored, Task, ask, task
@@ -20,6 +20,10 @@ async def count_later(text: str) -> int:
 class Desk:
     @task
     def route(self, text: str) -> int:
+        ask()
+
+    @task
+    def rank(self, other: Self) -> int:
         ask()
 
 
@@ -43,6 +47,7 @@ async def mistakes(arriving: AsyncIterator[str], numbers: list[int]) -> None:
     await count_later(1)  # refused
     await count_later.map(numbers)  # refused
     Desk().route(1)  # refused
+    Desk().rank(1)  # refused
     Desk().route.map(numbers)  # refused
     task(modle="local")  # refused
     task(retries="1")  # refused
@@ -107,3 +112,10 @@ async def wrong_examples(loose: list[tuple[str, str]], thread: e.Thread) -> None
             Example("y", "c"),  # refused
         ]
     )
+
+
+def wrong_attributes(team: Scored[Team], report: e.Report[Team], quote: e.Quote) -> None:
+    report.threshold("0.9")  # refused
+    e.split(quote, max_chars="100")  # refused
+    e.Thread(window="3")  # refused
+    e.RateLimit(requests_per_second=1)  # refused
