@@ -3,10 +3,11 @@
 import asyncio
 import pickle
 import warnings
+from decimal import Decimal
 from typing import Literal
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 from pydantic_ai.capabilities import BatchModelRequests, Caching, ModelFallback
 from pydantic_ai.exceptions import ModelHTTPError
 
@@ -139,6 +140,19 @@ def test_a_selection_is_the_same_vote_in_any_order():
     assert sorted(Task("Tag.", [["a", "b", "c"]], model=model, votes=3).run()) == ["a", "b"]
 
 
+@pytest.mark.parametrize(
+    ("result_type", "answers"),
+    [
+        (dict[str, int], [{"c": 3}, {"a": 1, "b": 2}, {"b": 2, "a": 1}]),
+        (set[int], [[1], [0, 8], [8, 0]]),
+        (Decimal, ["1", "2.5", "2.50"]),
+    ],
+)
+def test_equal_values_are_the_same_vote_however_they_are_spelt(result_type, answers):
+    result = Task("Count.", result_type, model=answering(*answers), votes=3).run()
+    assert result == TypeAdapter(result_type).validate_python(answers[1])
+
+
 def test_most_votes_can_be_to_skip():
     model = Fake(success(1), call("MarkTaskSkipped"))
     assert Task("Count.", int, model=model, votes=3, allow_skip=True).run() is None
@@ -160,6 +174,18 @@ def test_votes_are_cached_with_their_shares_and_leave_one_turn_in_a_thread(tmp_p
     assert [len(thread.get_messages()) for thread in threads] == [3, 3]
     voted.with_options(votes=2, thread=Thread())("x")
     assert len(model.requests) == 5
+
+
+def test_equal_rows_share_one_round_of_votes_and_a_single_answer_is_no_hit(tmp_path):
+    model = answering(0, 1, 1, 2)
+    cached = pick.with_options(model=model, cache=tmp_path / "cache.db")
+    assert cached("x") == "billing"
+    rows = list(cached.with_options(votes=3).imap(["x", "x"]))
+    assert [row.result for row in rows] == ["delivery", "delivery"]
+    assert sorted(row.source for row in rows) == ["cache", "model"]
+    assert rows[0].probabilities == rows[1].probabilities
+    assert len(model.requests) == 4
+    assert cached("x") == "billing"
 
 
 def test_votes_that_a_budget_cuts_short_give_no_shares():

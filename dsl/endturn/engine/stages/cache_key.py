@@ -22,7 +22,7 @@ from endturn.models.settings import DELIVERY_SETTINGS
 async def keys_of(work: Work, config: TurnConfig) -> list[str]:
     """The keys to look under. The last is the task's own; version 0.1 hashed the delivery settings too."""
     task = _describe_task(work, config) + await _describe_extras(work, config)
-    settings = {**(config.model.settings or {}), **(config.model_settings or {})}
+    settings = config.all_model_settings
     shaping = {name: value for name, value in settings.items() if name not in DELIVERY_SETTINGS}
     variants = [shaping] if len(shaping) == len(settings) else [settings, shaping]
     return [_digest([_describe_model(config.model, each), *task]) for each in variants]

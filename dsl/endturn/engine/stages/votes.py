@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from pydantic_ai.settings import ModelSettings
 
@@ -50,7 +50,7 @@ async def stage(proceed: Proceed, work: Work) -> Outcome:
 
 
 def _require_sampling(config: TurnConfig) -> None:
-    settings = {**(config.model.settings or {}), **(config.model_settings or {})}
+    settings = config.all_model_settings
     if config.has_effects:
         raise TaskDefinitionError(
             "votes= would repeat what its tools, team or plan do. Leave one of them out."
@@ -63,7 +63,7 @@ def _require_sampling(config: TurnConfig) -> None:
 
 def _sampling_settings(config: TurnConfig, number: int) -> ModelSettings:
     """The settings of one vote. With one seed for all, they would not be independent."""
-    given: ModelSettings = {**(config.model.settings or {}), **(config.model_settings or {})}
+    given = config.all_model_settings
     settings: ModelSettings = {**(config.model_settings or {})}
     if "seed" in given:
         settings["seed"] = given["seed"] + number
@@ -96,28 +96,36 @@ def _valid_outcomes(ended: Sequence[Outcome | BaseException]) -> list[Outcome]:
 
 def _commonest(result: ResultType, outcomes: Sequence[Outcome], shares: Probabilities) -> Outcome:
     """Among equally common answers, as when each has some free text, the one with the commonest labels."""
-    keys = [_key(outcome, result) for outcome in outcomes]
-    counts = Counter(keys)
+    votes = [_vote_of(outcome, result) for outcome in outcomes]
 
-    def support(index: int) -> tuple[int, float]:
-        answer = outcomes[index].answer
+    def support(vote: _Vote) -> tuple[int, float]:
+        answer = vote.outcome.answer
         own = shares_of(result, [answer.data]) if answer else {}
         agreement = sum(shares[path][name] * own[path][name] for path in own for name in own[path])
-        return counts[keys[index]], agreement
+        return sum(map(vote.agrees_with, votes)), agreement
 
-    return outcomes[max(range(len(outcomes)), key=support)]
+    return max(votes, key=support).outcome
 
 
-def _key(outcome: Outcome, result: ResultType) -> str:
-    """Equal for equal answers, however they were spelt."""
+class _Vote(NamedTuple):
+    """An outcome, in the two forms by which it is compared."""
+
+    outcome: Outcome
+    text: str
+    """Its JSON, for a value whose class has no equality."""
+    value: object
+    """For values that are equal though spelt differently, as sets, dicts and decimals can be."""
+
+    def agrees_with(self, other: _Vote) -> bool:
+        return self.text == other.text or self.value == other.value
+
+
+def _vote_of(outcome: Outcome, result: ResultType) -> _Vote:
     if outcome.answer is None:
-        return outcome.state
-    data = outcome.answer.data if result.labels else result.to_raw(outcome.value)
-    if (
-        result.labels
-        and result.labels.many
-        and isinstance(data, list)
-        and not isinstance(result.labels, LabelSequence)
-    ):
-        data = sorted(data, key=str)  # a selection has no order
-    return dump_json(data)
+        return _Vote(outcome, outcome.state, value=object())
+    if result.labels is None:
+        return _Vote(outcome, dump_json(result.to_raw(outcome.value)), outcome.value)
+    names = outcome.answer.data  # a label itself may be any object
+    if isinstance(names, list) and not isinstance(result.labels, LabelSequence):
+        names = sorted(names, key=str)  # a selection has no order
+    return _Vote(outcome, dump_json(names), names)

@@ -34,7 +34,7 @@ def with_logprobs(config: TurnConfig) -> ModelSettings | None:
         wanted["openai_top_logprobs"] = _ALTERNATIVES_HOSTED
         if config.profile.thinks_by_default:  # OpenAI gives none while it reasons
             wanted["thinking"] = False
-    chosen = _all_settings(config)
+    chosen = config.all_model_settings
     added = {name: value for name, value in wanted.items() if name not in chosen}
     return cast(ModelSettings, {**(config.model_settings or {}), **added})
 
@@ -46,10 +46,6 @@ def require_logprobs_accepted(config: TurnConfig, error: BaseException | None) -
             f"{config.model.model_name} refuses to give logprobs, which a Scored result needs. "
             "Use votes=5 to get probabilities by asking several times."
         ) from error
-
-
-def _all_settings(config: TurnConfig) -> Mapping[str, object]:
-    return {**(config.model.settings or {}), **(config.model_settings or {})}
 
 
 def probabilities_in(
@@ -84,7 +80,7 @@ def _from_decisions(
             yield path, {key if key in names else "null": each for key, each in given[path].items()}
         elif path in sureness and path not in given:
             # It reports how far the probability of yes is from the threshold, as a share of that side.
-            threshold = cast(float, _all_settings(config).get("decision_boolean_threshold", 0.5))
+            threshold = cast(float, config.all_model_settings.get("decision_boolean_threshold", 0.5))
             is_yes = _choices_at(path, result.respelt(data), label_type) == {"true"}
             yes = threshold + sureness[path] * (is_yes - threshold)
             yield path, {"true": yes, "false": 1 - yes}

@@ -46,6 +46,11 @@ class TurnConfig(NamedTuple):
     needs: Needs
 
     @property
+    def all_model_settings(self) -> ModelSettings:
+        """The turn's settings on top of the model's own."""
+        return {**(self.model.settings or {}), **(self.model_settings or {})}
+
+    @property
     def needs_agent(self) -> bool:
         """Whether it has parts that only a pydantic-ai `Agent` can run."""
         return bool(self.actor.toolsets or self.actor.capabilities)
