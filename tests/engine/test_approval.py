@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import textwrap
+from collections.abc import Iterator
 from functools import partial
 
 import pytest
@@ -304,6 +305,30 @@ def test_an_approved_call_that_is_cancelled_is_spent_and_kept(thread):
     assert "may or may not" in history.messages[-1].parts[0].content
 
 
+def test_approve_decides_in_an_async_stream(helper):
+    async def listen():
+        job = helper.with_options(model=refunding(1, 2), approve=approve_first_async).task("Refund me.")
+        return [event async for event in job.stream_async()]
+
+    heard = asyncio.run(listen())
+    assert [each.result for each in heard if isinstance(each, events.ToolResultEvent)] == ["Refunded 1."]
+    [denial] = [each for each in heard if isinstance(each, events.ToolRetryEvent)]
+    assert "denied" in denial.message
+    assert heard[-1].task.result == "Sorted."
+    assert refunds == [1]
+
+
+def test_an_iterator_pauses_before_its_items_and_is_resumed(thread):
+    @task(tools=[REFUND], model=Fake(call("refund", order=1), success(["a", "b"])))
+    def steps(message: str) -> Iterator[str]:
+        """List what was done."""
+
+    with pytest.raises(ApprovalNeeded) as caught:
+        next(steps.with_options(thread=thread)("Refund me."))
+    assert list(steps.resume(thread, [caught.value.calls[0].id])) == ["a", "b"]
+    assert refunds == [1]
+
+
 def test_a_stream_pauses_and_handlers_hear_the_rest(helper, thread):
     heard = []
     with using(model=refunding(1, 2)):
@@ -355,6 +380,16 @@ def test_the_rows_of_a_map_are_resumed_one_by_one(thread):
                 plain.resume(thread, approved)
         assert plain.resume(thread, ids[1:]) == "ok"
     assert outcomes(thread) == ["success", "denied"]
+
+
+def test_a_resume_tells_apart_members_of_one_name(thread):
+    mistaken = Tool(look_up, name="refund", requires_approval=True)
+    team = Swarm([Agent(tools=[mistaken]), Agent(tools=[REFUND])])
+    model = Fake(call("DelegateToActor_Agent"), call("refund", order=1), success("ok"))
+    with using(model=model, agent=team):
+        [pending] = pause(support, thread)
+        support.resume(thread, [pending.id])
+    assert refunds == [1]
 
 
 def test_a_team_goes_on_with_the_member_who_paused(thread):

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import inspect
-
 from endturn.errors import TaskDefinitionError
 from endturn.results.context import CallContext
 from endturn.results.result_type import explain
 from endturn.sync import Offload, in_thread
+from endturn.tasks.callbacks import call_back
 from endturn.tasks.spec import TaskSpec
 
 
@@ -16,13 +15,7 @@ async def run_validator(spec: TaskSpec, value: object, offload: Offload = in_thr
     validator = spec.result_validator
     if validator is None:
         return value
-    if inspect.iscoroutinefunction(validator):
-        returned = validator(value)
-    else:
-        returned = await offload(lambda: validator(value))
-    if inspect.isawaitable(returned):
-        returned = await returned
-
+    returned = await call_back(validator, value, offload)
     try:
         checked = spec.result.recheck(returned, CallContext(spec.arguments))
     except ValueError as error:

@@ -5,7 +5,6 @@ Either way the calls are first recorded as not run, so the turn is valid history
 
 from __future__ import annotations
 
-import inspect
 import json
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -22,6 +21,7 @@ from endturn.engine.turn.history import lasting_instructions
 from endturn.engine.turn.tool_round import INTERRUPTED, with_answers
 from endturn.errors import ApprovalNeeded, PendingCall, TaskDefinitionError
 from endturn.options import Approver, Settings
+from endturn.tasks.callbacks import call_back
 from endturn.tasks.spec import TaskSpec
 from endturn.threads.paused import HeldCall, PausedTurn
 from endturn.values.serialise import Serialiser
@@ -57,13 +57,7 @@ def _shown(call: HeldCall) -> PendingCall:
 
 
 async def _ask(work: Work, approve: Approver, call: HeldCall) -> bool:
-    decision: object
-    if inspect.iscoroutinefunction(approve):
-        decision = approve(_shown(call))
-    else:
-        decision = await work.run.offload(lambda: approve(_shown(call)))
-    if inspect.isawaitable(decision):
-        decision = await decision
+    decision = await call_back(approve, _shown(call), work.run.offload)
     if not isinstance(decision, bool):  # "no" would be true
         raise TaskDefinitionError(
             f"approve= returned a {type(decision).__name__}, not True or False. {call.tool} was not run."
@@ -79,7 +73,7 @@ def _paused(work: Work, calls: Sequence[HeldCall], posts: Sequence[str]) -> Paus
         calls,
         module=function.__module__ if function else "",
         function=function.__qualname__ if function else "",
-        actor=work.emit.actor.name,
+        actor=_name_of(work.emit.actor, spec.settings),
         instructions=work.prompt.static,
         lasting_instructions=lasting_instructions(work.prompt),
         arguments=resumption.paused.arguments if resumption else _arguments_as_json(spec),
@@ -95,10 +89,24 @@ def _arguments_as_json(spec: TaskSpec) -> dict[str, str]:
     return arguments
 
 
+def _members_by_name(settings: Settings) -> dict[str, Actor]:
+    """The team's members. A name that is taken gets a mark, so that no member resumes another's calls."""
+    named: dict[str, Actor] = {}
+    for member in settings.agent.members if isinstance(settings.agent, Team) else ():
+        name = member.name
+        while name in named:
+            name += "'"
+        named[name] = member
+    return named
+
+
+def _name_of(actor: Actor, settings: Settings) -> str:
+    return next((name for name, member in _members_by_name(settings).items() if member is actor), actor.name)
+
+
 def actor_of(paused: PausedTurn, settings: Settings) -> Actor:
     """The member of the team whose turn it was."""
-    members = settings.agent.members if isinstance(settings.agent, Team) else ()
-    return next((member for member in members if member.name == paused.actor), first_actor(settings))
+    return _members_by_name(settings).get(paused.actor, first_actor(settings))
 
 
 async def claim(work: Work, config: TurnConfig, resumption: Resumption) -> list[str]:
