@@ -4,6 +4,7 @@ import re
 from datetime import date
 
 import pytest
+from pydantic_ai import FunctionToolset
 
 from endturn import (
     Agent,
@@ -16,6 +17,7 @@ from endturn import (
     TaskFailed,
     Team,
     Thread,
+    plan,
     task,
 )
 from tests.fakes import Fake, call, success
@@ -189,3 +191,60 @@ def test_a_team_is_checked():
         Team([])
     with pytest.raises(TaskDefinitionError, match="Stranger"):
         Team([lead := Agent()], {lead: [Agent("Stranger")]})
+
+
+def test_an_agent_keeps_what_generators_gave_it():
+    def stock() -> int:
+        return 1
+
+    model = Fake(success("x"))
+    clerk = Agent(tools=iter([stock]), end_turn_tools=iter([Postpone]))
+    Task("Go.", agent=Swarm(iter([clerk, Agent("Bob")])), model=model).run()
+    assert {"stock", "Postpone", "DelegateToActor_Bob"} <= model.requests[0].tools.keys()
+
+
+@pytest.mark.parametrize(
+    ("make", "says"),
+    [
+        (lambda: Agent(3), "name= takes a string"),
+        (lambda: Agent(toolsets=FunctionToolset()), "toolsets= takes a list"),
+        (lambda: Agent(end_turn_tools=Postpone), "end_turn_tools= takes a list"),
+        (lambda: Team(Agent()), "members= takes a list"),
+        (lambda: Swarm([Agent(), Team([Agent()])]), "cannot hold another team"),
+        (lambda: Task("Go.", tools=[Agent()], model="test").run(), "a task function that has it as agent="),
+        (lambda: Task("Go.", tools=[Task("Look.")], model="test").run(), "depends_on="),
+    ],
+)
+def test_a_mistake_with_actors_is_named(make, says):
+    with pytest.raises(TaskDefinitionError, match=says):
+        make()
+
+
+def test_an_end_turn_tool_with_no_run_is_refused_before_any_request():
+    class Idle(EndTurn):
+        """Does nothing."""
+
+    model = Fake(success("x"))
+    with pytest.raises(TaskDefinitionError, match="Idle must define"):
+        Task("Go.", tools=[Idle], model=model).run()
+    assert not model.requests
+
+
+def test_an_end_turn_tool_may_be_sync_and_must_return_text():
+    class Note(EndTurn):
+        reply: str | int
+
+        def run(self, context):
+            return self.reply
+
+    model = Fake(call("Note", reply="Noted."), call("Note", reply=7))
+    with pytest.raises(TaskDefinitionError, match=r"Note\.run must return text or None, not int"):
+        Task("Go.", tools=[Note], model=model).run()
+    assert model.requests[1].returns == ["Noted."]
+
+
+def test_a_plan_keeps_context_that_is_named_goal():
+    model = Fake(success([{"id": 1, "instructions": "Do."}]))
+    [step] = plan("Train.", context={"goal": "a marathon"}, model=model)
+    assert step.context == {"goal": "a marathon"}
+    assert set(model.requests[0].context.values()) == {"a marathon", "Train."}

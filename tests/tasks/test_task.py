@@ -1,6 +1,7 @@
 import asyncio
 import pickle
 import re
+from pathlib import Path
 from typing import Literal
 
 import pytest
@@ -206,6 +207,13 @@ def test_errors_pickle_with_a_snapshot_of_the_task():
         ({"model": 4}, "a name such as"),
         ({"context": "text"}, "a dict"),
         ({"depends_on": ["text"]}, "Task objects"),
+        ({"depends_on": 3}, "Task objects"),
+        ({"depends_on": Task("Earlier.").ref}, "Task objects"),
+        ({"parent": "text"}, "parent= takes a Task"),
+        ({"name": 3}, "name= takes a string"),
+        ({"attachments": "scan.png"}, "attachments= takes a list"),
+        ({"attachments": BinaryContent(b"", media_type="image/png")}, "attachments= takes a list"),
+        ({"attachments": [Path("scan.png")]}, "BinaryContent.from_path"),
     ],
 )
 def test_a_bad_option_is_named(options, says):

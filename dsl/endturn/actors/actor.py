@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from endturn.errors import TaskDefinitionError
 from endturn.options import ToolLike, validate_options, without_repeats
@@ -18,6 +18,15 @@ if TYPE_CHECKING:
 
     from endturn.threads.memory import Memory
 
+T = TypeVar("T")
+
+
+def as_sequence(name: str, given: Iterable[T] | None) -> Sequence[T]:
+    """An argument that takes a list. A generator is read now, or it would be empty the second time."""
+    if isinstance(given, str) or not isinstance(given, Iterable | None):
+        raise TaskDefinitionError(f"{name}= takes a list, not a {type(given).__name__}.")
+    return given if isinstance(given, Sequence) else list(given or ())
+
 
 @dataclass(eq=False, repr=False)
 class Actor:
@@ -30,12 +39,16 @@ class Actor:
     toolsets: Sequence[AbstractToolset[Any]] = ()
     capabilities: Sequence[AbstractCapability[Any]] = ()
     memories: Sequence[Memory] = ()
-    end_turn_tools: Sequence[type[EndTurn]] = field(default=())
+    end_turn_tools: Sequence[type[EndTurn]] = ()
     _: KW_ONLY
     description: str | None = None
     model_settings: ModelSettings | None = None
 
     def __post_init__(self) -> None:
+        if not isinstance(self.name, str):
+            raise TaskDefinitionError(f"name= takes a string, not {type(self.name).__name__}.")
+        for name in ("tools", "toolsets", "capabilities", "memories", "end_turn_tools"):
+            setattr(self, name, as_sequence(name, getattr(self, name)))
         options = ("instructions", "model", "model_settings", "tools", "memories")
         validate_options({name: getattr(self, name) for name in options})
         if not all(map(is_end_turn, self.end_turn_tools)):
@@ -54,6 +67,7 @@ class Actor:
         return list(without_repeats([*self.end_turn_tools, *filter(is_end_turn, self.tools)]))
 
 
+@dataclass(eq=False, repr=False)
 class Agent(Actor):
     """A name, instructions, a model and tools, to use for many tasks.
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
-from endturn.actors.actor import Actor
+from endturn.actors.actor import Actor, as_sequence
 from endturn.errors import TaskDefinitionError
 from endturn.options import ToolLike, without_repeats
 from endturn.tasks.end_turn import EndTurn, PostMessage, create_delegate_to_actor
@@ -30,9 +30,11 @@ class Team(Actor):
         instructions: str | None = None,
     ) -> None:
         super().__init__(name, instructions)
-        self.members: tuple[Actor, ...] = without_repeats(members)
-        if not self.members or any(isinstance(m, Team) or not isinstance(m, Actor) for m in self.members):
+        self.members: tuple[Actor, ...] = without_repeats(as_sequence("members", members))
+        if not (self.members and all(isinstance(member, Actor) for member in self.members)):
             raise TaskDefinitionError("A team's members are one or more Agents.")
+        if any(isinstance(member, Team) for member in self.members):
+            raise TaskDefinitionError("A team cannot hold another team. List its members in this one.")
         self.delegates: dict[Actor, tuple[Actor, ...]] = {
             member: tuple(others) for member, others in (delegates or {}).items()
         }
@@ -74,5 +76,6 @@ class Swarm(Team):
     def __init__(
         self, members: Sequence[Actor], *, name: str = "Swarm", instructions: str | None = None
     ) -> None:
+        members = as_sequence("members", members)
         everyone = {member: [other for other in members if other is not member] for member in members}
         super().__init__(members, everyone, name=name, instructions=instructions)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Any
+from typing import Annotated
 
 from annotated_types import Len, MinLen
+from pydantic_ai.messages import UserContent
 
 from endturn import scope
 from endturn.actors.actor import Actor
@@ -51,26 +53,32 @@ def _in_working_order(steps: list[Step]) -> list[Step]:
         raise ValueError(f"The steps {error.args[1]} depend on each other in a cycle.") from None
 
 
-def planner(goal: str, settings: Settings, context: dict[str, Any], attachments: Any = ()) -> Task[Any]:
+def planner(
+    goal: str, settings: Settings, context: Mapping[str, object], attachments: Sequence[UserContent] = ()
+) -> Task[list[Step]]:
     """The task whose result is a plan. It has a fresh thread, and no tools with which to start the work."""
     bare = settings._replace(
         thread=None, tools=(), memories=(), agent=None, cache=None, runner=None, votes=1, batch_api=False
     )
     bare = bare._replace(model=settings.inside_tool(model_choices(settings, first_actor(settings)), ()).model)
+    goal_name = "goal"
+    while goal_name in context:
+        goal_name = f"main_{goal_name}"
     with scope.scoped(bare):
-        given = {**context, "goal": goal}
         return Task(
             _HOW,
             _Plan,
             name="plan",
-            context=given,
+            context={**context, goal_name: goal},
             attachments=attachments,
             result_validator=_in_working_order,
         )
 
 
-def tasks_of(planned: Task[Any], settings: Settings, parent: Task[Any] | None) -> list[Task[str]]:
-    context = {name: value for name, value in planned.context.items() if name != "goal"}
+def tasks_of(planned: Task[list[Step]], settings: Settings, parent: Task[object] | None) -> list[Task[str]]:
+    """A task for each step of a finished `planner`, with its context but for the goal, which is last."""
+    context = dict(planned.context)
+    context.popitem()
     tasks: dict[int, Task[str]] = {}
     with scope.scoped(settings, parent):
         for step in planned.result:
@@ -81,13 +89,15 @@ def tasks_of(planned: Task[Any], settings: Settings, parent: Task[Any] | None) -
     return list(tasks.values())
 
 
-async def plan_and_run(parent: Task[Any], actor: Actor, goal: str, handlers: tuple[Handler, ...]) -> str:
-    """Subtasks cannot plan in their turn, so the parent's `max_turns` bounds the whole."""
+async def plan_and_run(parent: Task[object], actor: Actor, goal: str, handlers: tuple[Handler, ...]) -> str:
+    """The outcomes of planned subtasks, as JSON. They cannot plan, so the parent's `max_turns` bounds all."""
     ordinary = tuple(tool for tool in parent.spec.settings.tools if not is_end_turn(tool))
     settings = parent.spec.settings._replace(thread=None, agent=actor, handlers=handlers, tools=ordinary)
     serialiser = Serialiser()
     instructions, _, context = render(parent.spec, serialiser)
-    about = {"part_of": instructions, **({"context": json.loads(context)} if context else {})}
+    about = {"part_of": instructions}
+    if context:
+        about["context"] = json.loads(context)
     planning = planner(goal, settings, about, [*serialiser.attachments, *parent.attachments])
     try:
         await planning.run_async()

@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeGuard, TypeVar, d
 
 from typing_extensions import Format, get_annotations
 
-from endturn.errors import TaskDefinitionError
-
 if TYPE_CHECKING:
     from endturn.actors.actor import Actor
     from endturn.tasks.spec import TaskSpec
@@ -69,7 +67,7 @@ class EndTurn:
 
         Raise `ValueError` to refuse the call, and the model is asked again.
         """
-        raise TaskDefinitionError(f"{type(self).__name__} must define `async def run(self, context)`.")
+        raise NotImplementedError
 
 
 class TaskEnding(EndTurn):
@@ -140,13 +138,12 @@ class DelegateToActor(EndTurn):
 E = TypeVar("E", bound=EndTurn)
 
 
-def _subclass(base: type[E], name: str, **attributes: Any) -> type[E]:
-    made: Any = type(name, (base,), {"__doc__": base.__doc__, "__module__": __name__, **attributes})
-    subclass: type[E] = made
-    return subclass
+def _subclass(base: type[E], name: str, **attributes: object) -> type[E]:
+    return type(name, (base,), {"__doc__": base.__doc__, "__module__": __name__, **attributes})
 
 
 def made_for(task: Task[Any], base: type[E]) -> type[E]:
+    """A subclass of a built-in tool that acts on this task, whichever one is being worked on."""
     fields = {"result": task.get_result_type()} if base is MarkTaskSuccessful else {}
     return _subclass(base, base.__name__, task=task, __annotations__=fields)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from endturn.errors import TaskDefinitionError
+from endturn.tasks.ref import Ref
 from endturn.tasks.state import TaskState, in_order
 from endturn.tasks.task import Task
 from endturn.text import one_line
@@ -22,10 +23,14 @@ _FILLS = {
 
 
 def as_task_list(tasks: Task[T] | Iterable[Task[T]]) -> list[Task[T]]:
-    listed = [tasks] if isinstance(tasks, Task) else list(tasks)
-    if not all(isinstance(task, Task) for task in listed):
-        raise TaskDefinitionError("expected Task objects. Make one with `function.task(...)`.")
-    return listed
+    """One task or several, as a list."""
+    if isinstance(tasks, Task):
+        return [tasks]
+    if isinstance(tasks, Iterable) and not isinstance(tasks, Ref):
+        listed = list(tasks)
+        if all(isinstance(task, Task) for task in listed):
+            return listed
+    raise TaskDefinitionError("expected Task objects. Make one with `function.task(...)`.")
 
 
 def unfinished(roots: Iterable[Task[object]]) -> list[Task[object]]:

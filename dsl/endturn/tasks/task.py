@@ -13,11 +13,13 @@ from endturn.errors import Attempt, EndTurnError, TaskDefinitionError, TaskFaile
 from endturn.options import validate_options
 from endturn.sync import Caller
 from endturn.tasks import end_turn
+from endturn.tasks.arguments import as_attachments, require
 from endturn.tasks.inputs import Inputs
-from endturn.tasks.outcome import Outcome, Source
+from endturn.tasks.outcome import Outcome
 from endturn.tasks.ref import Ref
 from endturn.tasks.spec import SpecField, TaskSpec, Validator
 from endturn.tasks.state import Subtasks, TaskState, id_of, next_serial
+from endturn.tasks.status import TaskStatus
 from endturn.text import one_line
 from endturn.usage import Usage
 from endturn.values.validators import require_one_argument
@@ -25,11 +27,10 @@ from endturn.values.validators import require_one_argument
 if TYPE_CHECKING:
     from collections.abc import AsyncGenerator, Generator
 
-    from pydantic_ai.messages import ModelMessage, UserContent
+    from pydantic_ai.messages import UserContent
 
     from endturn.events import Event
     from endturn.results.labels import ManyLabels, OneLabel
-    from endturn.tasks.transcript import Transcript
     from endturn.threads.thread import Thread
     from endturn_typing.options import TaskOptions
 
@@ -37,7 +38,7 @@ T_co = TypeVar("T_co", covariant=True, default=str)
 R = TypeVar("R")
 
 
-class Task(Generic[T_co]):
+class Task(TaskStatus, Generic[T_co]):
     """One piece of work for a model, and in the end its result.
 
     `result_type` is a type, `["a", "b"]` to choose one label, or `[["a", "b"]]` to choose several.
@@ -54,15 +55,10 @@ class Task(Generic[T_co]):
     allow_skip: SpecField[bool] = SpecField()
     plan: SpecField[bool] = SpecField()
 
-    state = TaskState.PENDING
+    spec: TaskSpec
     usage: Usage
     attempts: list[Attempt]
     """Each reply that was rejected, and why."""
-
-    # The engine's view of a task. Most tasks keep these defaults, which saves memory.
-    spec: TaskSpec
-    outcome: Outcome | None = None
-    transcript: Transcript | None = None
 
     _id: str | None = None
     _parent: Task[Any] | None = None
@@ -104,17 +100,16 @@ class Task(Generic[T_co]):
         **options: object,
     ) -> None:
         from endturn.results.compiler import compile_result
+        from endturn.tasks.graph import as_task_list  # that module imports this one
 
         if not isinstance(instructions, str):
-            raise TaskDefinitionError(f"instructions must be a string, not a {type(instructions).__name__}.")
+            raise TaskDefinitionError(f"instructions must be a string, not {type(instructions).__name__}.")
         if not (instructions.strip() or context or attachments or prompt_template):
             raise TaskDefinitionError("the task says nothing. Give it instructions.")
-        if not isinstance(context, Mapping | None):
-            raise TaskDefinitionError('context= takes a dict, such as {"text": text}.')
-        earlier = [depends_on] if isinstance(depends_on, Task) else list(depends_on or ())
-        if not all(isinstance(each, Task) for each in earlier):
-            raise TaskDefinitionError("depends_on= takes Task objects. Make one with `function.task(...)`.")
-
+        require("name", name, str, "a string")
+        require("context", context, Mapping, 'a dict, such as {"text": text}')
+        require("parent", parent, (Task, EllipsisType), "a Task")
+        earlier = [] if depends_on is None else as_task_list(depends_on)
         if result_validator is not None:
             require_one_argument(result_validator)
 
@@ -129,7 +124,7 @@ class Task(Generic[T_co]):
             allow_fail=allow_fail,
             allow_skip=allow_skip,
             plan=plan,
-            attachments=tuple(attachments or ()),
+            attachments=as_attachments(attachments),
             prompt_template=prompt_template,
         )
         self._start_from(spec, around.parent if parent is ... else parent)
@@ -137,6 +132,7 @@ class Task(Generic[T_co]):
 
     @classmethod
     def from_spec(cls, spec: TaskSpec, parent: Task[object] | None = None) -> Task[Any]:
+        """A task with this spec, which is taken as checked."""
         task = object.__new__(cls)
         task._start_from(spec, parent)
         return task
@@ -213,53 +209,11 @@ class Task(Generic[T_co]):
         return cast(T_co, Ref(self))
 
     @property
-    def error(self) -> str | None:
-        """Why the task failed."""
-        return self.outcome and self.outcome.error
-
-    @property
-    def source(self) -> Source | None:
-        """What gave the outcome: `"model"`, `"cache"`, `"body"`, `"classifier"` or `"fake"`."""
-        return self.outcome and self.outcome.source
-
-    @property
-    def model_name(self) -> str | None:
-        """The model that answered."""
-        return self.outcome and self.outcome.model_name
-
-    @property
-    def messages(self) -> list[ModelMessage]:
-        """What was sent to the model and received from it, as pydantic-ai messages."""
-        return self.transcript.messages() if self.transcript else []
-
-    @property
     def probabilities(self) -> dict[Any, float] | None:
         """Each label's probability, if the result is a label and its source gave them."""
         answer = self.outcome and self.outcome.answer
         by_name = answer and answer.probabilities and answer.probabilities.get("result")
         return self.spec.result.probabilities(by_name) if by_name else None
-
-    def is_pending(self) -> bool:
-        return self.state is TaskState.PENDING
-
-    def is_running(self) -> bool:
-        return self.state is TaskState.RUNNING
-
-    def is_successful(self) -> bool:
-        return self.state is TaskState.SUCCESSFUL
-
-    def is_failed(self) -> bool:
-        return self.state is TaskState.FAILED
-
-    def is_skipped(self) -> bool:
-        return self.state is TaskState.SKIPPED
-
-    def is_complete(self) -> bool:
-        """Successful, failed or skipped."""
-        return self.outcome is not None
-
-    def is_incomplete(self) -> bool:
-        return self.outcome is None
 
     def finish(self, outcome: Outcome) -> None:
         """Take an outcome. A failure is tied to this task, and names it from now on."""

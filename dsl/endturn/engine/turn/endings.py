@@ -11,7 +11,9 @@ from endturn.actors.actor import Actor
 from endturn.engine.turn.messages import DONE
 from endturn.engine.turn.requester import Requester
 from endturn.engine.turn.validation import Ending, Verdict, rejection
+from endturn.errors import TaskDefinitionError
 from endturn.results.result_type import explain
+from endturn.tasks.callbacks import call_back
 from endturn.tasks.end_turn import EndTurn, MarkTaskSuccessful
 from endturn.tasks.inputs import result_as_declared
 from endturn.tasks.outcome import Outcome
@@ -58,9 +60,9 @@ class TurnContext:
                 validated.append(await self._validated(current))
             for current in validated:
                 reply = await self._take_effect(current, model_name)
-                tool_replies[current.call.id] = " ".join(
-                    filter(None, (tool_replies.get(current.call.id), reply))
-                )
+                if earlier := tool_replies.get(current.call.id):  # the endings of one text share an empty id
+                    reply = f"{earlier} {reply}"
+                tool_replies[current.call.id] = reply
         except (ValueError, ModelRetry) as error:
             reason = explain(error) if isinstance(error, ValueError) else error.message
             return rejection(verdict.calls, {current.call.id if current else "": reason}), tool_replies
@@ -80,11 +82,19 @@ class TurnContext:
     async def _take_effect(self, ending: Ending, model_name: str) -> str:
         """Returns what the model is told."""
         if isinstance(ending.value, EndTurn) and not ending.tool.gives_result:
-            reply = await ending.value.run(self) or _how_it_ended(self.task)
+            reply = await self._run_tool(ending.value)
         else:
             reply = self._give_result(ending, model_name)
         await self._work.emit(events.EndTurnToolResultEvent, ending.call.name, ending.call.id, ending.value)
         return reply
+
+    async def _run_tool(self, tool: EndTurn) -> str:
+        reply = await call_back(tool.run, self, self._work.run.offload)
+        if not isinstance(reply, str | None):
+            raise TaskDefinitionError(
+                f"{type(tool).__name__}.run must return text or None, not {type(reply).__name__}."
+            )
+        return reply or _how_it_ended(self.task)
 
     def _give_result(self, ending: Ending, model_name: str) -> str:
         owner = self._owner_of(ending) or self.task
@@ -98,9 +108,8 @@ class TurnContext:
 
 def _how_it_ended(task: Task[object]) -> str:
     """A tool's reply for the history, where the call alone does not show what became of the task."""
-    described = outcome_of(task, result_as_declared)
-    if "error" in described:
-        return f"The task failed: {described['error']}"
-    if "result" in described and task.spec.settings.thread:
-        return f"{DONE} The result is {Serialiser().as_json('result', described['result'])}."
+    if task.is_failed():
+        return f"The task failed: {outcome_of(task)['error']}"
+    if task.is_successful() and task.spec.settings.thread:
+        return f"{DONE} The result is {Serialiser().as_json('result', result_as_declared(task))}."
     return DONE

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial, update_wrapper
 from typing import Any, Generic, NoReturn, TypeVar
@@ -13,11 +13,13 @@ from pydantic_ai.exceptions import ModelRetry, ToolFailed
 from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.tools import ToolDefinition
 
+from endturn.actors.actor import Actor
 from endturn.engine import logger
 from endturn.engine.turn.output_tools import legal_name
 from endturn.engine.turn.tool_results import TOO_LARGE, captured
 from endturn.errors import LimitExceeded, TaskDefinitionError
 from endturn.options import ToolLike
+from endturn.tasks.task import Task
 from endturn.values.signatures import signature_of
 from endturn.values.walk import TooLarge
 
@@ -85,19 +87,29 @@ def as_tools(functions: Sequence[ToolLike], reserved: Sequence[str]) -> list[Too
     return list(tools.values())
 
 
-def _as_tool(given: Any, others: dict[str, Tool[Any]]) -> Tool[Any]:
+def _as_tool(given: Any, taken: Collection[str]) -> Tool[Any]:
     if isinstance(given, Tool):
         return given
-    function = given.as_tool() if hasattr(given, "as_tool") else given
-    inner: Any = function.func if isinstance(function, partial) else function
-    name, description = getattr(inner, "__name__", type(inner).__name__), None
-    if not hasattr(inner, "__name__") and (method := getattr(inner, "__call__", None)):  # noqa: B004
+    if isinstance(given, Actor):
+        raise TaskDefinitionError(f"{given!r} is no tool. Give a task function that has it as agent=.")
+    if isinstance(given, Task):
+        raise TaskDefinitionError("a Task is no tool. Give a task function, or put the task in depends_on=.")
+    if hasattr(given, "as_tool"):
+        given = given.as_tool()
+
+    function: Any = given.func if isinstance(given, partial) else given
+    name, description = getattr(function, "__name__", type(function).__name__), None
+    if not hasattr(function, "__name__") and (method := getattr(function, "__call__", None)):  # noqa: B004
         # An object's signature is on its method.
-        description, inner = None if method.__doc__ else inner.__doc__, method
-    function = _with_fixed_keywords(inner, function) if isinstance(function, partial) else inner
+        if not method.__doc__:
+            description = function.__doc__
+        function = method
+    if isinstance(given, partial):
+        function = _with_fixed_keywords(function, given)
+    if legal_name(name) != name:  # such as `<lambda>`, of which there may be several
+        name = legal_name(name, taken)
     try:
-        legal = name if legal_name(name, ()) == name else legal_name(name, others)
-        return Tool(function, name=legal, description=description)
+        return Tool(function, name=name, description=description)
     except Exception as error:
         raise TaskDefinitionError(f"{name} cannot be a tool: {error}") from error
 

@@ -10,6 +10,7 @@ from typing import NamedTuple, cast
 
 from endturn.engine.turn import schemas
 from endturn.engine.turn.wording import OutputFormat, ToolSchema
+from endturn.errors import TaskDefinitionError
 from endturn.models.output_mode import Mode
 from endturn.models.profile import Kind
 from endturn.results.compiler import compile_result
@@ -43,6 +44,8 @@ class OutputTools:
         self.kind = kind
         self.mode = mode
         self.by_name = schemas.goes_by_name(result, kind)
+        self.takes_prose = mode == "text" and result.annotation is str
+        """Whether a reply's whole text may be the result."""
         self.tools = _named(result, endings)
         self._endings = endings
         self.format = OutputFormat(
@@ -86,6 +89,8 @@ _cached = lru_cache(maxsize=512)(OutputTools)
 def _named(result: ResultType, endings: Iterable[type[EndTurn]]) -> Mapping[str, OutputTool]:
     tools: dict[str, OutputTool] = {}
     for ending in endings:
+        if ending.run is EndTurn.run:
+            raise TaskDefinitionError(f"{ending.__name__} must define `async def run(self, context)`.")
         if not issubclass(ending, MarkTaskSuccessful):
             compiled = compile_result(ending)
         elif ending.task is not None:  # made for another task
