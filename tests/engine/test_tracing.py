@@ -21,6 +21,7 @@ from tests.mock_openai import MockOpenAI
 
 # Every piece of content in the scenarios has this in it.
 PRIVATE = "private"
+KEY = "sk-made-up-0123456789"
 
 
 @task
@@ -129,6 +130,9 @@ SCENARIOS = {
     "skipped": (lambda: Task("A private-task.", allow_skip=True).run(), [{"tool": "Skipped"}]),
     "cancelled": (lambda: asyncio.run(asyncio.wait_for(endless(), 0.2)), []),
     "odd result": (odd_bytes, []),
+    "echoed key": (lambda: leaf(TEXT), [KEY]),
+    "echoed key in a body": (lambda: sync_body(TEXT), [KEY]),
+    "echoed key in a tool": (with_tool(sync_tool), [*calling("sync_tool"), KEY]),
 }
 
 
@@ -142,7 +146,7 @@ def run_scenarios():
     found = {"plain": {}, "content": {}}
     with MockOpenAI().running() as server:
         os.environ.update(
-            OPENAI_BASE_URL=server.base_url, OPENAI_API_KEY="key", ENDTURN_MODEL="openai-chat:mock"
+            OPENAI_BASE_URL=server.base_url, OPENAI_API_KEY=KEY, ENDTURN_MODEL="openai-chat:mock"
         )
         leaf(TEXT)  # a provider that is set after the first call must still be used
         trace.set_tracer_provider(provider)
@@ -278,6 +282,13 @@ def test_no_content_is_recorded_by_default(traces, scenario):
 def test_content_is_recorded_when_asked_for(traces, scenario, pieces):
     recorded = json.dumps(traces["content"][scenario])
     assert [piece for piece in pieces if f"{PRIVATE}-{piece}" not in recorded] == []
+
+
+@pytest.mark.parametrize("scenario", [name for name in SCENARIOS if name.startswith("echoed key")])
+def test_a_key_that_a_server_echoes_is_in_no_task_span(traces, scenario):
+    spans = named(traces["content"][scenario], "task")
+    assert any("400" in span["attributes"].get("endturn.task.error", "") for span in spans)
+    assert KEY not in json.dumps(spans)
 
 
 def test_with_no_provider_nothing_is_instrumented():

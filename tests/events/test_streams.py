@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from fastapi.testclient import TestClient
-from pydantic_ai.messages import ModelResponse
+from pydantic_ai.messages import ModelResponse, ToolCallPart
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 from rich.console import Console
 
@@ -199,3 +199,55 @@ def test_the_example_page_gets_a_record_as_it_fills(server):
     *partial, last = (json.loads(line.removeprefix("data: ")) for line in lines)
     assert last == {"state": "done", "record": record}
     assert any(each["record"] and "reply" not in each["record"] for each in partial)
+
+
+def test_the_console_closes_when_the_tasks_that_wait_are_not_its_own():
+    def work(handler):
+        first = Task("First.", model=answering("one"), handlers=[handler])
+        Task("Second.", depends_on=first, model=answering("two")).run()
+
+    assert "✓ First.  'one'" in drawn(work)
+
+
+@pytest.mark.parametrize("chunk", [1, 7, 100])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "[1] Smith wrote it.",
+        "`ls` lists files.",
+        "```python\nprint(1)\n```",
+        '{"port": 80}',
+        "`",
+        '{"result": "a b"}',
+        '```json\n{"result": "a b"}\n```',
+    ],
+)
+def test_the_last_partial_result_of_a_text_is_the_result(reply, chunk):
+    job = Task("Write.", output_mode="text", model=Fake(reply, chunk=chunk))
+    partials = [event for event in job.stream() if isinstance(event, events.PartialResultEvent)]
+    assert partials[-1].value == job.result
+
+
+def test_an_ending_in_json_is_told_by_its_own_name():
+    model = Fake('{"MarkTaskSkipped": {}}', chunk=3)
+    seen = list(Task("Count.", int, output_mode="text", allow_skip=True, model=model).stream())
+    assert {event.tool for event in seen if hasattr(event, "tool")} == {"MarkTaskSkipped"}
+
+
+def test_snapshots_can_be_read_in_any_order():
+    seen = Task("Write.", model=Fake(raw('{"result":"a"}'), chunk=5)).stream()
+    first, second, last = [event for event in seen if isinstance(event, events.ToolCallDeltaEvent)]
+    assert second.snapshot == '{"result":'
+    assert first.snapshot == '{"res'
+    assert last.snapshot == '{"result":"a"}'
+
+
+def test_a_handler_that_edits_arguments_does_not_change_the_call():
+    def redact(event):
+        if isinstance(event, events.ToolCallEvent):
+            event.arguments["a"] = 0
+
+    model = Fake(ToolCallPart("add", {"a": 1, "b": 2}), success("x"))
+    model.stream_function = None
+    Task("Add.", tools=[add], handlers=[redact], model=model).run()
+    assert model.requests[1].returns == ["3"]

@@ -59,7 +59,8 @@ class RunState:
     batches: Batches | None = None
     history: tuple[Thread, History] | None = None
     """Set for a map, whose rows all see their thread as it stood at the start."""
-    more_to_come: Callable[[], bool] = bool
+    more_to_come: Callable[[Task[object]], bool] | None = None
+    """Whether tasks that have the same handlers as this one are waiting to start."""
     early_stop: EarlyStop | None = None
     """Set for a map. A graph runs every task."""
     resumption: Resumption | None = None

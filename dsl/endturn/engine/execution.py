@@ -91,7 +91,7 @@ async def _run_observed(task: Task[object], run: RunState) -> None:
             if run.early_stop:
                 run.early_stop.note(task)
             if work.emit.handlers:
-                await work.emit(events.RunEndEvent, run.more_to_come())
+                await work.emit(events.RunEndEvent, bool(run.more_to_come and run.more_to_come(task)))
 
 
 def _leave(work: Work, token: Token[Work | None]) -> None:

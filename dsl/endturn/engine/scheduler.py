@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TypeVar
@@ -37,6 +37,8 @@ class Scheduler:
         self._blockers: dict[Task[object], int] = {}
         self._dependents: dict[Task[object], list[Task[object]]] = {}
         self._ready: deque[Task[object]] = deque()
+        self._waiting = Counter[tuple[int, ...]]()
+        """How many tasks have not started, by their handlers."""
         self._running: set[asyncio.Task[None]] = set()
         self._headroom = CollectorHeadroom(concurrency)
         self._threads = asyncio.Semaphore(concurrency)
@@ -47,7 +49,7 @@ class Scheduler:
         run.slots = asyncio.Semaphore(concurrency)
         run.packer = self._packer = Packer(concurrency)
         run.batches = self._batches = Batches()
-        run.more_to_come = lambda: not self.stopped and len(self._blockers) > len(self._running)
+        run.more_to_come = self._more_to_come
 
     @property
     def stopped(self) -> bool:
@@ -58,6 +60,9 @@ class Scheduler:
     def fatal_error(self) -> BaseException | None:
         """What stopped a map early."""
         return self.run.early_stop.error if self.run.early_stop else None
+
+    def _more_to_come(self, task: Task[object]) -> bool:
+        return not self.stopped and self._waiting[_handler_ids(task)] > 0
 
     def holds(self, task: Task[object]) -> bool:
         return task in self._blockers
@@ -72,6 +77,7 @@ class Scheduler:
         for task in new:
             blockers = [earlier for earlier in task.prerequisites if earlier in self._blockers]
             self._blockers[task] = len(blockers)
+            self._waiting[_handler_ids(task)] += 1
             for earlier in blockers:
                 self._dependents.setdefault(earlier, []).append(task)
             if not blockers:
@@ -90,6 +96,7 @@ class Scheduler:
             if self._running and self._load + weight > capacity + 1e-6:
                 return
             self._ready.popleft()
+            self._waiting[_handler_ids(task)] -= 1
             self._load += weight
             running = asyncio.create_task(execute(task, self.run), context=self._context.copy())
             self._running.add(running)
@@ -147,3 +154,7 @@ class Scheduler:
         await self._packer.close()
         await asyncio.gather(*self._running, return_exceptions=True)
         await self._batches.close()
+
+
+def _handler_ids(task: Task[object]) -> tuple[int, ...]:
+    return tuple(map(id, task.spec.settings.handlers))  # a handler need not be hashable

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from pydantic_ai.messages import UserContent
 
     from endturn.actors.actor import Actor
+    from endturn.events.growing_text import GrowingText
     from endturn.results.partial import Snapshot
     from endturn.tasks.task import Task
 
@@ -32,7 +33,7 @@ class RunEndEvent(Event):
     """A task has stopped. `task.state` says how; it is pending again if the run was cancelled."""
 
     more_to_come: bool = False
-    """Whether other tasks of the same map or graph are waiting to start."""
+    """Whether other tasks of the same map or graph, with the same handlers, are waiting to start."""
 
 
 class TurnStartEvent(Event):
@@ -71,13 +72,13 @@ class DeltaEvent(Event):
     """The base of the events for a piece of a reply."""
 
     delta: str
-    _chunks: list[str] = field(repr=False)
-    _count: int = field(repr=False)
+    _text: GrowingText = field(repr=False)
+    _length: int = field(repr=False)
 
     @property
     def snapshot(self) -> str:
-        """Everything up to and including this delta. Built when read, so that streaming stays linear."""
-        return "".join(self._chunks[: self._count])
+        """Everything up to and including this delta. It is built when read."""
+        return self._text.first(self._length)
 
 
 class ActorMessageDeltaEvent(DeltaEvent):
@@ -128,13 +129,13 @@ class ToolResultEvent(ToolEvent):
 
 @dataclass(eq=False)
 class ToolRetryEvent(ToolEvent):
-    """A tool failed, or a reply was refused. For a reply with no call, `tool` and its id are empty."""
+    """A tool failed, or a reply was rejected. For a reply with no call, `tool` and its id are empty."""
 
     message: str
 
 
 class EndTurnToolCallEvent(ToolEvent):
-    """The model has begun to call an EndTurn tool. Its arguments may yet be refused."""
+    """The model has begun to call an EndTurn tool. Its arguments may yet be rejected."""
 
 
 @dataclass(eq=False)

@@ -15,7 +15,7 @@ from endturn.engine.turn.config import TurnConfig, configure_turn, model_choices
 from endturn.engine.turn.endings import TurnContext
 from endturn.engine.turn.messages import DONE
 from endturn.engine.turn.preconditions import require_answerable
-from endturn.engine.turn.reading import as_sent
+from endturn.engine.turn.reading import as_written
 from endturn.engine.turn.request import opening_message
 from endturn.engine.turn.requester import Requester
 from endturn.engine.turn.tool_round import NO_REPLY, AwaitingApproval, Reply
@@ -158,7 +158,7 @@ class TurnLoop:
 
     async def _reject(self, verdict: Verdict, response: ModelResponse) -> None:
         task = self._task
-        attempt = Attempt(as_sent(response), " ".join(dict.fromkeys(verdict.reasons.values())))
+        attempt = Attempt(as_written(response), " ".join(dict.fromkeys(verdict.reasons.values())))
         task.attempts.append(attempt)
         names = {call.id: call.name for call in verdict.calls if call.id}
         for call_id, reason in verdict.reasons.items():

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import NamedTuple
 
 from pydantic_ai.messages import ModelResponse
 
-from endturn.engine.turn.output_tools import OutputTools, legal_name
+from endturn.engine.turn.output_tools import SUCCESS, OutputTools, legal_name
 from endturn.errors import LimitExceeded
 from endturn.limits import MAX_CHARACTERS
 from endturn.results.json_text import find_json, parse_json
@@ -39,9 +39,9 @@ def calls_in(response: ModelResponse, output_tools: OutputTools) -> list[Call]:
         return []
     calls_in_text = calls_written_in(text, output_tools.format.names)
     if _is_bare_result(text, calls_in_text, output_tools):
-        return [Call(output_tools.format.names[0], {"result": text})]
+        return [Call(SUCCESS, {"result": text})]
     if not calls_in_text and (quoted := _quoted_string(text)) and not output_tools.result.may_be_prose:
-        return [Call(output_tools.format.names[0], {"result": quoted})]
+        return [Call(SUCCESS, {"result": quoted})]
     return calls_in_text
 
 
@@ -67,15 +67,11 @@ def tool_calls_in(response: ModelResponse) -> list[Call]:
 
 def _is_bare_result(text: str, calls: list[Call], output_tools: OutputTools) -> bool:
     """Whether the whole text is the result: a label's name, or prose where text was asked for."""
-    result = output_tools.result
-    if result.annotation is str and output_tools.mode == "text":
-        spells_an_ending = any(
-            call.name != output_tools.format.names[0] or _has_result(call) for call in calls
-        )
+    if output_tools.takes_prose:
+        spells_an_ending = any(call.name != SUCCESS or _has_result(call) for call in calls)
         return not (spells_an_ending or text.startswith('{"result"'))
-    return (
-        not calls and result.labels is not None and not result.labels.many and _is_label(text, output_tools)
-    )
+    labels = output_tools.result.labels
+    return not calls and labels is not None and not labels.many and _is_label(text, output_tools)
 
 
 def _has_result(call: Call) -> bool:
@@ -112,10 +108,7 @@ def calls_written_in(text: str, names: Collection[str]) -> list[Call]:
 def _named_calls(value: object, names: Collection[str]) -> list[Call]:
     """The calls in a JSON value that names its tools in one of the ways that models do."""
     if isinstance(value, list):
-        calls = [_named_calls(item, names) for item in value[:1]]
-        if any(calls):
-            calls += (_named_calls(item, names) for item in value[1:])
-        return [call for each in calls for call in each] if all(calls) else []
+        return _named_calls_in_all(value, names)
     if not (isinstance(value, dict) and value):
         return []
     for wrapper in ("function", "tool_calls", "tool_call"):
@@ -125,13 +118,19 @@ def _named_calls(value: object, names: Collection[str]) -> list[Call]:
         return [Call(name, arguments) for name, arguments in value.items() if arguments is not None]
     name = value.get("name")
     if isinstance(name, str) and name in names and value.keys() <= _CALL_KEYS:
-        return [Call(name, each, is_parsed=not isinstance(each, str)) for each in _arguments_in(value)]
+        given = [value[key] for key in _ARGUMENT_KEYS if key in value] or [{}]
+        return [Call(name, each, is_parsed=not isinstance(each, str)) for each in given]
     return []
 
 
-def _arguments_in(call: dict[str, object]) -> Iterator[object]:
-    given = [call[key] for key in _ARGUMENT_KEYS if key in call]
-    return iter(given or [{}])
+def _named_calls_in_all(items: list[object], names: Collection[str]) -> list[Call]:
+    """The calls in a list, if every item is one."""
+    calls = []
+    for item in items:
+        if not (found := _named_calls(item, names)):
+            return []
+        calls += found
+    return calls
 
 
 def arguments_of(call: Call) -> object:
@@ -141,8 +140,9 @@ def arguments_of(call: Call) -> object:
     require_reply_size(len(call.arguments))
     try:
         arguments = parse_json(call.arguments.strip() or "{}")
-        is_encoded_twice = isinstance(arguments, str) and arguments.lstrip().startswith("{")
-        return parse_json(arguments) if is_encoded_twice and isinstance(arguments, str) else arguments
+        if isinstance(arguments, str) and arguments.lstrip().startswith("{"):  # encoded twice
+            return parse_json(arguments)
+        return arguments
     except ValueError as error:
         raise ValueError(f"The arguments are not valid JSON: {error}") from None
 
@@ -163,7 +163,7 @@ def make_calls_legal(response: ModelResponse, offered: Collection[str]) -> None:
             call.tool_name = legal_name(call.tool_name, offered)
 
 
-def as_sent(response: ModelResponse) -> str:
+def as_written(response: ModelResponse) -> str:
     """A reply as the model wrote it."""
     calls = (
         f"{call.tool_name}({call.args if isinstance(call.args, str) else call.args_as_json_str()})"

@@ -22,7 +22,7 @@ from endturn.engine.context import Work
 from endturn.engine.turn.confidence import require_logprobs_accepted
 from endturn.engine.turn.config import TurnConfig
 from endturn.engine.turn.examples import without_made_up_turns
-from endturn.engine.turn.reading import as_sent, make_calls_legal
+from endturn.engine.turn.reading import as_written, make_calls_legal
 from endturn.engine.turn.request import build_request
 from endturn.engine.turn.streaming import StreamAdapter
 from endturn.engine.turn.trimming import filled_the_window
@@ -83,7 +83,7 @@ class Requester:
         try:
             require_finished(response)
         except TaskFailed as failure:
-            self.work.task.attempts.append(Attempt(as_sent(response), str(failure)))
+            self.work.task.attempts.append(Attempt(as_written(response), str(failure)))
             if self.work.history.turns and filled_the_window(request, response):
                 raise failure from ModelContextWindowExceededError(request.model.model_name, str(failure))
             raise

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Mapping
 
+from endturn.json_schemas import subschema
 from endturn.models.profile import Kind
 from endturn.results.adapters import Schema
 from endturn.results.label_type import LARGEST_ENUM
@@ -59,8 +60,7 @@ def fields_schema(tool: ResultType) -> Schema:
     if not dataclasses.fields(tool.annotation):
         return object_of({})
     schema = tool.schema()
-    if reference := schema.get("$ref"):  # a recursive class
-        schema = {**schema["$defs"][reference.rpartition("/")[2]], "$defs": schema["$defs"]}
+    schema = subschema(schema, schema)  # that of a recursive class is a reference
     return {key: value for key, value in schema.items() if key not in ("title", "description")}
 
 

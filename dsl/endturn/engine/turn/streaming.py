@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from copy import deepcopy
 from dataclasses import dataclass, field
 
 from pydantic_ai import messages
@@ -12,7 +14,11 @@ from endturn.engine.emitter import Emitter
 from endturn.engine.turn.items import ItemStream
 from endturn.engine.turn.output_tools import SUCCESS, OutputTools
 from endturn.engine.turn.reading import require_reply_size
+from endturn.events.growing_text import GrowingText
 from endturn.results.partial import PartialResult
+
+_FIRST_KEY = re.compile(r'(?:```(?:json)?\s*)?\{\s*"([\w-]*)"')
+_BEFORE_FIRST_KEY = re.compile(r'(?:`{1,3}j?s?o?n?\s{0,20})?(?:\{\s{0,20}(?:"[\w-]{0,64})?)?')
 
 
 @dataclass
@@ -22,15 +28,17 @@ class _Part:
     tool: str | None = None
     call_id: str = ""
     announced: bool = False
-    chunks: list[str] = field(default_factory=list)
+    held: str = ""
+    """The start of a text, while it cannot be told whether that is prose or an ending."""
+    text: GrowingText = field(default_factory=GrowingText)
     partial: PartialResult | None = None
 
 
 class StreamAdapter:
     """The `Listener` of one request.
 
-    A reply in JSON is told as the call of `MarkTaskSuccessful` that it stands for, so that handlers
-    get the same events in every output mode.
+    A reply in JSON is told as the call that it stands for, so that handlers get the same
+    events in every output mode.
     """
 
     def __init__(self, emit: Emitter, output_tools: OutputTools, items: ItemStream | None) -> None:
@@ -69,19 +77,37 @@ class StreamAdapter:
     def _append(self, part: _Part, text: str) -> None:
         self._characters += len(text)
         require_reply_size(self._characters)
-        part.chunks.append(text)
+        part.text.append(text)
 
     async def _on_text(self, part: _Part, text: str) -> None:
-        asked_for_json = not self._output_tools.format.uses_tools
-        if asked_for_json and not part.chunks and text.lstrip().startswith(("{", "[", "`")):
-            part.tool = SUCCESS
-        if part.tool is not None:
+        if not part.text.length:
+            text, part.held = (part.held + text).lstrip(), ""
+            if not self._output_tools.format.uses_tools:
+                if _BEFORE_FIRST_KEY.fullmatch(text):
+                    part.held = text
+                    return
+                part.tool = self._ending_that_starts_with(text)
+        if part.tool is None:
+            await self._on_prose(part, text)
+        else:
             await self._on_arguments(part, text)
-        elif text.strip() or (text and part.chunks):
-            self._append(part, text)
-            await self._emit(events.ActorMessageDeltaEvent, text, part.chunks, len(part.chunks))
-            if asked_for_json or part.chunks[0].lstrip().startswith("{"):
-                await self._on_result(part, text)
+
+    def _ending_that_starts_with(self, text: str) -> str | None:
+        """The tool whose call a reply stands for, where JSON was asked for. `None` for prose."""
+        match = _FIRST_KEY.match(text)
+        key = match[1] if match else ""
+        if key in self._output_tools.tools:
+            return key
+        may_be_json = text.startswith(("{", "[", "`")) and not self._output_tools.takes_prose
+        return SUCCESS if key == "result" or may_be_json else None
+
+    async def _on_prose(self, part: _Part, text: str) -> None:
+        if not text:
+            return
+        self._append(part, text)
+        await self._emit(events.ActorMessageDeltaEvent, text, part.text, part.text.length)
+        if not self._output_tools.format.uses_tools or part.text.first(1) == "{":
+            await self._on_result(part, text)
 
     async def _on_arguments(self, part: _Part, more: object) -> None:
         if part.tool in self._output_tools.tools and not part.announced:
@@ -94,7 +120,7 @@ class StreamAdapter:
         if self._items and part.tool == SUCCESS:
             self._items.read(part, text)
         await self._emit(
-            events.ToolCallDeltaEvent, text, part.chunks, len(part.chunks), part.tool, part.call_id
+            events.ToolCallDeltaEvent, text, part.text, part.text.length, part.tool, part.call_id
         )
         if part.tool == SUCCESS:
             await self._on_result(part, text)
@@ -103,15 +129,18 @@ class StreamAdapter:
         if not self._emit.handlers:
             return
         if part.partial is None:
-            result = self._output_tools.result
-            is_prose = part.tool is None and self._output_tools.mode == "text" and result.annotation is str
-            part.partial = PartialResult(result, [SUCCESS], is_text=is_prose)
+            is_text = part.tool is None and self._output_tools.takes_prose
+            part.partial = PartialResult(self._output_tools.result, [SUCCESS], is_text)
         await self._emit(events.PartialResultEvent, part.partial.feed(text))
 
     async def finish(self, response: messages.ModelResponse) -> None:
+        """Tell what can be told only of the whole reply: its texts, and its calls of ordinary tools."""
+        for streamed in self._parts.values():
+            await self._on_prose(streamed, streamed.held)
         is_prose = all(part.tool is None or part.call_id for part in self._parts.values())
         for part in response.parts:
             if isinstance(part, messages.TextPart) and is_prose and part.content.strip():
                 await self._emit(events.ActorMessageEvent, part.content)
             elif isinstance(part, messages.ToolCallPart) and part.tool_name not in self._output_tools.tools:
-                await self._emit(events.ToolCallEvent, part.tool_name, part.tool_call_id, part.args_as_dict())
+                arguments = deepcopy(part.args_as_dict())  # a handler may edit them, as for a log
+                await self._emit(events.ToolCallEvent, part.tool_name, part.tool_call_id, arguments)
