@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, Any, Final, Generic, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, Final, Generic, Protocol, TypeVar, overload
 
 if TYPE_CHECKING:
     from pydantic import GetCoreSchemaHandler
@@ -11,6 +11,17 @@ if TYPE_CHECKING:
 
 L = TypeVar("L")
 L_co = TypeVar("L_co", covariant=True)
+
+if TYPE_CHECKING:
+
+    class _Probabilities(Protocol):
+        """Tells checkers that the keys are single labels, also where the value is a list of them."""
+
+        @overload
+        def __get__(self, scored: Scored[list[L]], owner: object, /) -> Mapping[L, float]: ...
+        @overload
+        def __get__(self, scored: Scored[L], owner: object, /) -> Mapping[L, float]: ...
+        def __set__(self, scored: object, probabilities: Mapping[Any, float], /) -> None: ...
 
 
 # Not a dataclass: pydantic ignores the schema hook of a generic one.
@@ -22,12 +33,14 @@ class Scored(Generic[L_co]):
 
     __match_args__ = ("value", "confidence")
 
+    probabilities: _Probabilities
+    """The probability of each label."""
+
     def __init__(self, value: L_co, confidence: float, probabilities: Mapping[Any, float]) -> None:
         self.value: Final = value
         self.confidence: Final = confidence
         """The probability of `value`. For a list, that of its least sure inclusion or omission."""
-        self.probabilities: Final[Mapping[Any, float]] = dict(probabilities)
-        """The probability of each label."""
+        self.probabilities = dict(probabilities)
 
     @staticmethod
     def certain(label: L) -> Scored[L]:
@@ -35,11 +48,14 @@ class Scored(Generic[L_co]):
         labels = label if isinstance(label, list) else [label]
         return Scored(label, 1.0, {each: 1.0 for each in labels if isinstance(each, Hashable)})
 
-    def __bool__(self) -> NoReturn:
+    # pyright and ty report a test of anything but `bool`. After `NoReturn`, mypy would check nothing more.
+    def __bool__(self) -> object:
         raise TypeError("A Scored is neither true nor false. Test its .value, or compare its .confidence.")
 
-    def __eq__(self, other: object) -> bool:
-        return vars(self) == vars(other) if isinstance(other, Scored) else NotImplemented
+    if not TYPE_CHECKING:  # checkers report `scored == "label"` only of a class with no `__eq__`
+
+        def __eq__(self, other: object) -> bool:
+            return vars(self) == vars(other) if isinstance(other, Scored) else NotImplemented
 
     def __hash__(self) -> int:
         return hash((self.value, self.confidence))
