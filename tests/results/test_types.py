@@ -10,7 +10,7 @@ from typing import Any, Generic, NamedTuple, NotRequired, TypedDict, TypeVar
 
 import pytest
 import typing_extensions
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 from typing_extensions import ReadOnly, TypeAliasType
 
 from endturn import InvalidResult, Task, TaskDefinitionError
@@ -231,3 +231,11 @@ def test_a_model_as_a_label_hides_what_it_excludes():
     people, model = [Person(name="Al"), Person(name="Bo")], answering(1)
     assert Task("Who?", people, model=model).run() is people[1]
     assert model.requests[0].schema["description"] == """Index of: 0="name='Al'" 1="name='Bo'\""""
+
+
+def test_records_that_all_refer_to_each_other_are_opened_only_once():
+    names = [f"Node{number}" for number in range(6)]
+    fields = {name.lower(): (f"{name} | None", None) for name in names}
+    classes = {name: create_model(name, is_open=(bool, False), **fields) for name in names}
+    classes["Node0"].model_rebuild(_types_namespace=classes)
+    assert list(compile_result(classes["Node0"]).label_fields) == ["result.is_open"]

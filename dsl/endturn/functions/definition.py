@@ -7,8 +7,7 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
-from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, Optional, Unpack, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Any, Optional, Unpack, get_args, get_origin
 
 from endturn.errors import TaskDefinitionError
 from endturn.functions import body
@@ -17,7 +16,7 @@ from endturn.functions.namespaces import defining_frames, locals_of, names_used
 from endturn.functions.pickling import repair_dataclasses
 from endturn.placeholders import Placeholder, parse_placeholders
 from endturn.results.annotations import refuse_vague, type_name
-from endturn.values.hints import resolve, type_parameters
+from endturn.values.hints import evaluate, resolve, type_parameters
 from endturn.values.signatures import signature_of
 from endturn.values.validators import require_one_argument
 
@@ -120,7 +119,7 @@ class Definition:
 
         names = self._local_names()
         try:
-            annotation = self._resolve(self.signature.return_annotation, names)
+            annotation = evaluate(self.signature.return_annotation, self.inner.__globals__, names)
             namespace = {**self.inner.__globals__, **names}
             if self._was_pickled:
                 repair_dataclasses(annotation, namespace)
@@ -144,7 +143,7 @@ class Definition:
         for name, parameter in self.signature.parameters.items():
             if parameter.annotation is not parameter.empty:
                 with suppress(NameError, AttributeError, TypeError, SyntaxError):
-                    resolved[name] = self._resolve(parameter.annotation, names)
+                    resolved[name] = evaluate(parameter.annotation, self.inner.__globals__, names)
         return resolved
 
     @cached_property
@@ -175,10 +174,6 @@ class Definition:
     def _names_used(self, names: Mapping[str, object]) -> dict[str, object]:
         written = [each.annotation for each in self.signature.parameters.values()]
         return names_used([*written, self.signature.return_annotation], names)
-
-    def _resolve(self, annotation: object, names: dict[str, object]) -> object:
-        holder = SimpleNamespace(__annotations__={"it": annotation})
-        return get_type_hints(holder, self.inner.__globals__, names, include_extras=True)["it"]
 
     def __getstate__(self) -> dict[str, object]:
         """For cloudpickle, which sends neither the source nor the globals that only annotations name."""

@@ -16,11 +16,11 @@ _ALIAS_TYPES = (TypeAliasType, getattr(typing, "TypeAliasType", TypeAliasType))
 
 
 def peel(annotation: Any) -> tuple[Any, tuple[object, ...]]:
-    """The type under any aliases and `Annotated`, and the metadata met on the way."""
+    """The type under any aliases and `Annotated`, and their metadata, the innermost first."""
     metadata: tuple[object, ...] = ()
     while True:
         if get_origin(annotation) is Annotated:
-            metadata += annotation.__metadata__
+            metadata = (*annotation.__metadata__, *metadata)
             annotation = annotation.__origin__
         elif type(annotation) in _ALIAS_TYPES:
             annotation = annotation.__value__
@@ -39,19 +39,30 @@ def substitute(hint: Any, given: Mapping[object, object]) -> Any:
     return hint[tuple(given.get(variable, variable) for variable in variables)] if variables else hint
 
 
-def members_of(annotation: object) -> tuple[list[Any], bool]:
-    """The members of a union (one, if it is no union), and whether any had `Annotated` metadata."""
+def alternatives(annotation: object) -> Iterator[tuple[Any, tuple[object, ...]]]:
+    """Each member of a union (one, if it is no union), with the `Annotated` metadata that applies to it."""
     annotation, metadata = peel(annotation)
     if get_origin(annotation) not in (Union, UnionType):
-        return [None if annotation is NoneType else annotation], bool(metadata)
-    nested = [members_of(argument) for argument in get_args(annotation)]
-    members = [member for inner, _ in nested for member in inner]
-    return members, bool(metadata) or any(annotated for _, annotated in nested)
+        yield (None if annotation is NoneType else annotation), metadata
+        return
+    for argument in get_args(annotation):
+        for member, inner in alternatives(argument):
+            yield member, (*inner, *metadata)
+
+
+def union_members(annotation: object) -> list[Any]:
+    """The same without the metadata."""
+    return [member for member, _ in alternatives(annotation)]
+
+
+def is_annotated(annotation: object) -> bool:
+    """Whether `Annotated` adds to a type, or to any member of a union."""
+    return any(metadata for _, metadata in alternatives(annotation))
 
 
 def refuse_vague(annotation: object) -> None:
     """Refuse a result type that promises the caller nothing. Cheap enough to run at decoration."""
-    if any(member is Any or member is object for member in members_of(annotation)[0]):
+    if any(member is Any or member is object for member in union_members(annotation)):
         raise TaskDefinitionError(f"the result type {type_name(annotation)} says nothing. Name a real type.")
     if variable := _free_variable(annotation):
         raise TaskDefinitionError(
@@ -72,7 +83,7 @@ def _free_variable(annotation: object) -> str | None:
 
 def admits_none(annotation: object, depth: int = 0) -> bool:
     """Whether `None` fits the annotation, or the items `depth` containers down in it."""
-    for member in members_of(annotation)[0]:
+    for member in union_members(annotation):
         if member is Any or member is object or isinstance(member, str | typing.TypeVar):
             return True
         if depth == 0:
@@ -100,6 +111,7 @@ def children(annotation: object, namespace: Mapping[str, object]) -> Iterator[tu
 
 
 def fields_of(owner: object, namespace: Mapping[str, object]) -> dict[str, Any]:
+    """The type of each field of a record class. Empty for anything else."""
     if not isinstance(owner, type):
         return {}
     if hasattr(owner, "__pydantic_fields__"):

@@ -6,7 +6,7 @@ from collections.abc import Collection, Set
 from enum import Enum, Flag
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
-from endturn.results.annotations import members_of, peel
+from endturn.results.annotations import is_annotated, peel, union_members
 from endturn.results.labels import Labels, LabelSequence
 
 _COLLECTIONS = (list, tuple, Set, range)
@@ -46,27 +46,34 @@ def is_label_collection(result_type: object) -> bool:
 
 
 def find_classifier(result_type: object) -> Classifier | None:
+    """The labels of a result type, or `None` if it is no choice among labels."""
     if isinstance(result_type, Labels):
         return Classifier(result_type)
     if is_label_collection(result_type):
         return Classifier(_from_shorthand(result_type))
 
-    if any(each is Items for each in peel(result_type)[1]):
+    _, metadata = peel(result_type)
+    if any(each is Items for each in metadata):
         return None
-    members, annotated = members_of(result_type)
-    if len(others := [member for member in members if member is not None]) == 1:
-        only = others[0]
-        if get_origin(only) is list and get_args(only):
-            item, metadata = peel(get_args(only)[0])
-            values = _label_values(members_of(item)[0])
-            # A list of bools is a sequence of answers, not a selection.
-            if not values or any(value is None or isinstance(value, bool) for value in values):
-                return None
-            labels = LabelSequence(values, many=True, allow_empty=True)
-            return Classifier(labels, None in members, annotated or bool(metadata))
+    members = union_members(result_type)
+    annotated = is_annotated(result_type)
+    match [member for member in members if member is not None]:
+        case [only] if get_origin(only) is list and get_args(only):
+            return _sequence_of(get_args(only)[0], None in members, annotated)
     values = _label_values(members)
-    choices = [value for value in values or () if value is not None]
-    return Classifier(Labels(choices), len(choices) < len(values or ()), annotated) if choices else None
+    choices = [value for value in values if value is not None]
+    if not choices:
+        return None
+    return Classifier(Labels(choices), optional=len(choices) < len(values), annotated=annotated)
+
+
+def _sequence_of(item: object, optional: bool, annotated: bool) -> Classifier | None:
+    values = _label_values(union_members(item))
+    # A list of bools is a sequence of answers, not a selection.
+    if not values or any(value is None or isinstance(value, bool) for value in values):
+        return None
+    labels = LabelSequence(values, many=True, allow_empty=True)
+    return Classifier(labels, optional, annotated or is_annotated(item))
 
 
 def _from_shorthand(values: Any) -> Labels:
@@ -82,18 +89,21 @@ def _from_shorthand(values: Any) -> Labels:
     return Labels(values)
 
 
-def _label_values(members: list[object]) -> list[Any] | None:
-    """The values that a union of literals, enums and bools allows. `None` if it allows others."""
-    values: list[Any] = []
+def _label_values(members: list[Any]) -> list[object]:
+    """The values that a union of literals, enums and bools allows. Empty if it allows others."""
+    values: list[object] = []
     for member in members:
         if member is None:
             values.append(None)
         elif get_origin(member) is Literal:
             values += get_args(member)
-        elif member is bool or (
-            isinstance(member, type) and issubclass(member, Enum) and not issubclass(member, Flag)
-        ):
+        elif member is bool or _is_plain_enum(member):
             values += Labels(member).labels
         else:
-            return None
+            return []
     return list({(type(value), repr(value)): value for value in values}.values())
+
+
+def _is_plain_enum(member: object) -> bool:
+    """Not a `Flag`, whose members combine."""
+    return isinstance(member, type) and issubclass(member, Enum) and not issubclass(member, Flag)

@@ -7,7 +7,7 @@ from types import NoneType
 from typing import Any, get_args, get_origin
 
 from endturn.errors import TaskDefinitionError
-from endturn.results.annotations import members_of, peel, refuse_vague
+from endturn.results.annotations import is_annotated, peel, refuse_vague, union_members
 from endturn.results.classifier import find_classifier, is_label_collection
 from endturn.results.iterator_type import IteratorType
 from endturn.results.label_type import LabelType
@@ -45,13 +45,17 @@ def _key(result_type: Any) -> object:
         shape = type(labels), labels.many, labels.allow_empty
         return shape, _key(labels.labels), labels.names, labels.descriptions
     if isinstance(result_type, list | tuple):
-        # Labels come back by identity, so two equal objects are not the same label.
-        return tuple(
-            label if type(label) is str else _key(label) if type(label) is list else (id(label), label)
-            for label in result_type
-        )
+        return tuple(map(_label_key, result_type))
     # Unions and literals that differ only in order are equal, yet their schemas are not.
     return result_type if isinstance(result_type, type) else (result_type, repr(result_type))
+
+
+def _label_key(label: object) -> object:
+    if type(label) is str:
+        return label
+    if type(label) is list:
+        return _key(label)
+    return id(label), label  # labels come back by identity, so two equal objects are not the same label
 
 
 def _compile(result_type: Any, namespace: Mapping[str, object]) -> ResultType:
@@ -70,10 +74,10 @@ def _compile(result_type: Any, namespace: Mapping[str, object]) -> ResultType:
     if classifier:
         return LabelType(result_type, classifier)
 
-    members, annotated = members_of(result_type)
-    present = [member for member in members if member is not None]
-    if len(present) == 1 and (get_origin(present[0]) or present[0]) is Scored and not annotated:
-        return ScoredType(result_type, present[0], optional=None in members)
+    members = union_members(result_type)
+    match [member for member in members if member is not None]:
+        case [only] if (get_origin(only) or only) is Scored and not is_annotated(result_type):
+            return ScoredType(result_type, only, optional=None in members)
 
     bare, _ = peel(result_type)
     origin = get_origin(bare) or bare

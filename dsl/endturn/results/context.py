@@ -66,7 +66,7 @@ class Validation(NamedTuple):
     context: CallContext | None
     is_given: bool
     """Whether Python code gave the value, and not a model. Its labels are then certain."""
-    scored_paths: Mapping[str | None, list[str]]
+    scored_paths: Mapping[str | None, list[str]] = {}
     """The paths of the `Scored` fields that are still to be validated, by field name."""
 
 

@@ -88,6 +88,14 @@ def definitions(root: Node) -> dict[str, Node]:
     return {each["ref"]: each for each in root.get("definitions", ())}
 
 
+def follow(node: Node, defined: Mapping[str, Node]) -> tuple[Node, dict[str, Node]] | None:
+    """What a `definition-ref` names, and the other definitions, so that a recursive walk ends."""
+    if node.get("schema_ref") not in defined:
+        return None
+    others = dict(defined)
+    return others.pop(node["schema_ref"]), others
+
+
 def descendants(node: Node, defined: Mapping[str, Node]) -> Iterator[Node]:
     """A schema and every schema that it leads to, once each."""
     seen: set[int] = set()
@@ -98,7 +106,7 @@ def descendants(node: Node, defined: Mapping[str, Node]) -> Iterator[Node]:
             seen.add(id(node))
             yield node
             waiting += children(node)
-            if node["type"] == "definition-ref" and node["schema_ref"] in defined:
+            if node.get("schema_ref") in defined:
                 waiting.append(defined[node["schema_ref"]])
 
 

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from endturn.results.annotations import refuse_vague
 from endturn.results.context import CallContext
 from endturn.results.findings import Problem, as_error
-from endturn.results.record_reader import as_container
+from endturn.results.json_text import parse_if_quoted
 from endturn.results.result_type import ResultType
 
 
@@ -29,7 +29,7 @@ class IteratorType(ResultType):
         self, raw: object, decoded: Sequence[object], context: CallContext | None
     ) -> list[object]:
         """The value of a whole raw answer, whose first items `item.decode` has read with this context."""
-        items = as_container(raw, list)
+        items = parse_if_quoted(raw, list)
         if not isinstance(items, list):
             raise ValueError("result: Input should be a valid array")
         values = list(decoded)

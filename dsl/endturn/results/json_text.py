@@ -78,6 +78,15 @@ def parse_json(text: str) -> JsonValue:
     return value
 
 
+def parse_if_quoted(raw: object, kind: type) -> object:
+    """The list or dict in a string that holds one as JSON. Any other value is given back."""
+    if isinstance(raw, str) and raw.lstrip()[:1] in ("[", "{"):
+        for parsed in _parsed(raw):
+            if isinstance(parsed, kind):
+                return parsed
+    return raw
+
+
 def dump_json(raw: object) -> str:
     """JSON data as compact text, with numbers as `parse_json` read them."""
     if isinstance(raw, Number):
@@ -105,6 +114,7 @@ def find_json(text: str) -> list[JsonValue]:
 
 
 def _parsed(text: str) -> list[JsonValue]:
+    """Its one value, or nothing if it is no JSON."""
     try:
         return [parse_json(text)]
     except ValueError:

@@ -17,6 +17,8 @@ SCORED_MARK = "endturn_scored"
 SCORED_DATA_MARK = "endturn_scored_data"
 """The key that marks its form with figures, which a model is never shown."""
 
+_COLLECTIONS = ("list", "set", "frozenset")
+
 
 class Leaf(NamedTuple):
     """A field that is not itself a record."""
@@ -39,9 +41,8 @@ def _leaves(
     kind = node["type"]
     config = node.get("config", config)
     if annotation := _label_annotation(node, defined):
-        yield Leaf(
-            path, name, annotation if find_classifier(annotation) else None, _holds_scored(node, defined)
-        )
+        label = annotation if find_classifier(annotation) else None
+        yield Leaf(path, name, label, _holds_scored(node, defined))
     elif kind in RECORDS:
         for field in core_schemas.fields(node, config):
             yield from _leaves(field.schema, f"{path}.{field.key}", field.name, config, defined)
@@ -49,19 +50,17 @@ def _leaves(
         yield from _leaves(node["schema"], path, name, config, defined)
     elif kind == "definition-ref" and not _is_recursive(node, defined):
         yield from _leaves(defined[node["schema_ref"]], path, name, config, defined)
-    elif kind == "definition-ref" and node["schema_ref"] in defined:
-        others = {ref: each for ref, each in defined.items() if ref != node["schema_ref"]}
-        _refuse_scored(node, path, defined)
-        yield from _leaves(defined[node["schema_ref"]], path, name, config, others)
     else:
         _refuse_scored(node, path, defined)
-        yield Leaf(path, name, None, False)
+        # Only the outermost of recursive records is opened: the paths among n of them number n factorial.
+        if kind == "definition-ref" and name is None:
+            yield from _leaves(defined[node["schema_ref"]], path, name, config, defined)
+        else:
+            yield Leaf(path, name, None, False)
 
 
 def _is_recursive(reference: Node, defined: Mapping[str, Node]) -> bool:
     ref = reference["schema_ref"]
-    if ref not in defined:
-        return True
     return any(each.get("schema_ref") == ref for each in core_schemas.descendants(defined[ref], defined))
 
 
@@ -88,17 +87,16 @@ def _label_annotation(node: Node, defined: Mapping[str, Node]) -> Any:
         return node["cls"]
     if kind == "literal":
         return Literal[tuple(node["expected"])]
-    if kind == "definition-ref" and node["schema_ref"] in defined:
-        others = {ref: each for ref, each in defined.items() if ref != node["schema_ref"]}
-        return _label_annotation(defined[node["schema_ref"]], others)
-    if kind not in (*VALIDATORS, "default", "nullable", "union", "list", "set", "frozenset"):
+    if followed := core_schemas.follow(node, defined):
+        return _label_annotation(*followed)
+    if kind not in (*VALIDATORS, "default", "nullable", "union", *_COLLECTIONS):
         return None
     inner = [_label_annotation(child, defined) for child in core_schemas.children(node)]
     if not inner or None in inner:
         return None
-    if kind in ("union", "list", "set", "frozenset") and _holds_scored(node, defined):
+    if kind in ("union", *_COLLECTIONS) and _holds_scored(node, defined):
         return None
     annotation = reduce(or_, inner)
-    if kind in ("list", "set", "frozenset"):
+    if kind in _COLLECTIONS:
         return list[annotation]  # type: ignore[valid-type]
     return annotation | None if kind == "nullable" else annotation

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
@@ -12,14 +11,14 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import ConfigDict, JsonValue, TypeAdapter
 
-from endturn.results.adapters import Schema
+from endturn.json_schemas import Schema
 from endturn.results.classifier import Classifier
 from endturn.results.context import CallContext
-from endturn.results.enum_docstrings import member_docstring
 from endturn.results.findings import Findings
-from endturn.results.json_text import dump_json
-from endturn.results.labels import Labels, Name, name_as_text, telling_value
-from endturn.results.record_reader import as_container
+from endturn.results.json_text import dump_json, parse_if_quoted
+from endturn.results.label_schemas import LARGEST_ENUM as LARGEST_ENUM
+from endturn.results.label_schemas import LabelSchemas
+from endturn.results.labels import Labels, Name, name_as_text
 from endturn.results.result_type import ResultType
 from endturn.results.spelling import Spellings, fold_key
 from endturn.results.unwrapping import unwrap
@@ -27,11 +26,7 @@ from endturn.text import one_line
 
 T = TypeVar("T")
 
-# Providers cap an enum's size: OpenAI limits its total length above 250 values.
-LARGEST_ENUM = 250
-_PLAIN_WORD = re.compile(r"[\w./-]+")
 _INDEX = re.compile(r"([0-9]{1,9})(?:\.0+)?")
-_JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
 
 
 class LabelType(ResultType):
@@ -40,16 +35,14 @@ class LabelType(ResultType):
     labels: Labels
 
     def __init__(self, annotation: Any, classifier: Classifier, in_record: bool = False) -> None:
+        # Not `super().__init__`: labels may be any objects, of which pydantic can make no schema.
         self.annotation = annotation
         self.labels = labels = _named_by_value(classifier.labels) if in_record else classifier.labels
         self.is_optional = classifier.optional
         self._always_by_name = in_record or labels.indices_would_mislead()
         self._spellings = Spellings(_spellings(labels))
         self._index_of_key = {name_as_text(name): index for index, name in enumerate(labels.names)}
-        self._descriptions = [
-            given or member_docstring(label)
-            for label, given in zip(labels.labels, labels.descriptions, strict=True)
-        ]
+        self._index_of_id = {id(label): index for index, label in enumerate(labels.labels)}
         self._constraints: TypeAdapter[object] | None = None
         if classifier.annotated:
             self._constraints = self._adapter = TypeAdapter(annotation, config=ConfigDict(strict=True))
@@ -61,87 +54,39 @@ class LabelType(ResultType):
     @property
     def choices(self) -> tuple[object, ...]:
         """What a single choice can be: the labels, and `None` where that is an answer."""
-        return (
-            (*self.labels.labels, None) if self.is_optional and not self.labels.many else self.labels.labels
-        )
+        if self.is_optional and not self.labels.many:
+            return (*self.labels.labels, None)
+        return self.labels.labels
+
+    @cached_property
+    def _schemas(self) -> LabelSchemas:
+        declared = self._constraints.json_schema() if self._constraints else {}
+        return LabelSchemas(self.labels, self.is_optional, declared)
 
     def raw_type(self) -> Any:
-        one: Any = Literal[self.labels.names] if self._always_by_name else int
-        if one is not int and set(map(repr, self.labels.names)) == {"True", "False"}:
-            one = bool
-        whole = list[one] if self.labels.many else one
-        return whole | None if self.is_optional else whole
+        raw: Any = int
+        if self._always_by_name:
+            is_bool = set(map(repr, self.labels.names)) == {"True", "False"}
+            raw = bool if is_bool else Literal[self.labels.names]
+        if self.labels.many:
+            raw = list[raw]
+        return raw | None if self.is_optional else raw
 
     def describe(self) -> str:
-        return self._legend(self._always_by_name)
+        return self._schemas.legend(self._always_by_name)
 
     def schema(self, by_name: bool = False) -> Schema:
-        if by_name or self._always_by_name:
-            return self._whole_schema(self._name_schema(only_enums=by_name))
-        return self._whole_schema(self._index_schema())
+        if by_name:
+            return self._schemas.for_scoring()
+        return self._schemas.by_name() if self._always_by_name else self._schemas.by_index()
 
     def named_schema(self) -> Schema:
-        return self._whole_schema(self._name_schema(only_enums=False))
-
-    def _whole_schema(self, schema: Schema) -> Schema:
-        """The schema of the result, from that of one label."""
-        declared = self._declared_schema()
-        notes = [declared.get("description") or self._enum_docstring(), schema.pop("description", None)]
-        if self.labels.many:
-            schema = {"type": "array", "items": schema}
-            if not self.labels.allow_empty:
-                schema["minItems"] = 1
-            schema |= {key: declared[key] for key in ("minItems", "maxItems") if key in declared}
-        if self.is_optional:
-            schema = {"anyOf": [schema, {"type": "null"}]}
-        if any(notes):
-            schema["description"] = "\n".join(filter(None, notes))
-        return schema
-
-    def _declared_schema(self) -> Schema:
-        declared = self._constraints.json_schema() if self._constraints else {}
-        return {**declared.get("anyOf", [{}])[0], **declared}
-
-    def _enum_docstring(self) -> str | None:
-        first = self.labels.labels[0]
-        return vars(type(first)).get("__doc__") if isinstance(first, Enum) else None
-
-    def _index_schema(self) -> Schema:
-        last = len(self.labels.labels) - 1
-        return {"type": "integer", "minimum": 0, "maximum": last, "description": self._legend(by_name=False)}
-
-    def _name_schema(self, only_enums: bool) -> Schema:
-        names = self.labels.names
-        kinds = list(dict.fromkeys(_JSON_TYPES.get(type(name), "string") for name in names))
-        typed: Schema = {"type": kinds[0]} if len(kinds) == 1 else {}
-        details = [self._detail(index) for index in range(len(names))]
-        if len(names) > LARGEST_ENUM and not only_enums:
-            open_ended = typed or {"anyOf": [{"type": kind} for kind in kinds]}
-            return {**open_ended, "description": self._legend(by_name=True)}
-        if any(details) and only_enums:
-            options = zip(names, details, strict=True)
-            return {"anyOf": [{"const": n} | ({"description": d} if d else {}) for n, d in options]}
-        schema = typed if kinds == ["boolean"] and len(names) == 2 else {**typed, "enum": list(names)}
-        return {**schema, "description": self._legend(by_name=True)} if any(details) else schema
-
-    def _legend(self, by_name: bool) -> str:
-        details = [self._detail(index) for index in range(len(self.labels.names))]
-        entries = [
-            f"{'' if by_name else f'{index}='}{_quoted(name)}{f': {detail}' if detail else ''}"
-            for index, (name, detail) in enumerate(zip(self.labels.names, details, strict=True))
-        ]
-        return ("\n" if any(details) else " ").join(["One of:" if by_name else "Index of:", *entries])
-
-    def _detail(self, index: int) -> str:
-        label = self.labels.labels[index]
-        parts = [telling_value(label) if isinstance(label, Enum) else None, self._descriptions[index]]
-        return " ".join(" ".join(filter(None, parts)).split())
+        return self._schemas.by_name()
 
     def unwrap(self, sent: object) -> object:
         names = ["labels" if self.labels.many else "label"]
-        names += [
-            fold_key(type(label).__name__) for label in self.labels.labels[:1] if isinstance(label, Enum)
-        ]
+        if isinstance(first := self.labels.labels[0], Enum):
+            names.append(fold_key(type(first).__name__))
         return unwrap(sent, self._findings, names)
 
     def partial_data(self, raw: JsonValue) -> JsonValue:
@@ -175,7 +120,7 @@ class LabelType(ResultType):
     def _indices(self, raw: object, by_name: bool) -> object:
         if not self.labels.many:
             return self._index(raw, by_name)
-        raw = as_container(raw, list)
+        raw = parse_if_quoted(raw, list)
         if not isinstance(raw, list):
             raise ValueError(f"Expected a list of labels, got {one_line(repr(raw), 100)}.")
         return [self._index(item, by_name) for item in self._without_repeats(raw)]
@@ -203,7 +148,8 @@ class LabelType(ResultType):
             return index
         if not by_name and not self._always_by_name:
             return answer  # `Labels.validate` says what is wrong with it
-        raise ValueError(f"{one_line(repr(answer), 100)} is no label. {one_line(self._legend(True), 500)}")
+        legend = one_line(self._schemas.legend(by_name=True), 500)
+        raise ValueError(f"{one_line(repr(answer), 100)} is no label. {legend}")
 
     def coerce(self, given: object, context: CallContext | None = None) -> object:
         try:
@@ -231,6 +177,9 @@ class LabelType(ResultType):
         return self.labels.validate(self._each(value, self._position))
 
     def _position(self, value: object) -> int:
+        index = self._index_of_id.get(id(value), 0)
+        if self.labels.labels[index] is value:  # ids do not survive cloudpickle
+            return index
         for index, label in enumerate(self.labels.labels):
             if label is value or (type(label) is type(value) and (label == value) is True):
                 return index
@@ -271,9 +220,8 @@ class LabelType(ResultType):
     def probabilities(self, by_key: Mapping[str, float]) -> dict[Any, float] | None:
         found: dict[object, float] = {}
         for key, probability in by_key.items():
-            indices = (
-                [self._index_of_key[key]] if key in self._index_of_key else self._spellings.meanings(key)
-            )
+            exact = self._index_of_key.get(key)
+            indices = self._spellings.meanings(key) if exact is None else [exact]
             if len(indices) == 1:
                 label = self.labels.labels[indices[0]]
                 choice = label if _is_hashable(label) else key
@@ -320,8 +268,3 @@ def _is_hashable(label: object) -> bool:
     except TypeError:
         return False
     return True
-
-
-def _quoted(name: Name) -> str:
-    plain = isinstance(name, str) and _PLAIN_WORD.fullmatch(name)
-    return str(name) if plain else json.dumps(name, ensure_ascii=False)

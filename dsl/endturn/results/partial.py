@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections.abc import Collection
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from endturn.limits import MAX_NESTING
 from endturn.results.json_text import parse_json
@@ -45,6 +45,8 @@ class PartialResult:
         self._parser = PartialParser()
         self._text = ""
         self._parsed = 0
+        self._names: list[JsonValue] = []
+        self._items_named = 0
 
     def feed(self, delta: str) -> Snapshot:
         """Take more of the reply, and give the result as it then stands."""
@@ -60,17 +62,31 @@ class PartialResult:
             self._text += unread
             return self._text
         self._parser.feed(unread)
-        return self._result.partial_data(self._unwrapped(self._parser.value()))
+        raw = self._unwrapped(self._parser.value())
+        labels = self._result.labels
+        if labels and not labels.is_selection and isinstance(raw, list):
+            return self._names_so_far(raw)
+        return self._result.partial_data(raw)
+
+    def _names_so_far(self, items: list[JsonValue]) -> JsonValue:
+        """A list of labels may be of any length, so each is named once. Only the last can still change."""
+        finished = items[self._items_named : -1]
+        self._items_named += len(finished)
+        self._names += self._named(finished)
+        return self._names + self._named(items[-1:])
+
+    def _named(self, items: list[JsonValue]) -> list[JsonValue]:
+        return cast("list[JsonValue]", self._result.partial_data(items))
 
     def _unwrapped(self, sent: JsonValue) -> JsonValue:
         if isinstance(sent, dict) and (ending := next(iter(sent), None)) in self._endings:
             sent = sent[str(ending)]
         if not isinstance(sent, dict):
             return sent
-        if "result" in sent and (
-            isinstance(sent["result"], dict | None) or not self._result.may_have_result_key
-        ):
-            return sent["result"]
+        if "result" in sent:
+            is_own_field = self._result.may_have_result_key and not isinstance(sent["result"], dict | None)
+            if not is_own_field:
+                return sent["result"]
         return sent if sent and self._result.may_be_object else None  # a record may come with no wrapper
 
 

@@ -13,10 +13,10 @@ from itertools import chain, repeat
 from endturn.results import core_schemas
 from endturn.results.core_schemas import MAPPINGS, RECORDS, Node
 from endturn.results.findings import Findings, Path, Read
-from endturn.results.json_text import dump_json, parse_json
+from endturn.results.json_text import dump_json, parse_if_quoted, parse_json
 from endturn.results.label_fields import SCORED_MARK
 from endturn.results.quote import QUOTE_MARK
-from endturn.results.record_reader import RecordReader, as_container
+from endturn.results.record_reader import RecordReader
 from endturn.results.scalar_readers import SCALAR_READERS, read_any
 
 _LISTS = ("list", "set", "frozenset", "deque")
@@ -127,7 +127,7 @@ def _untouched(read: Read) -> Read:
 
 def _array_reader(leading: Sequence[Read], rest: Read) -> Read:
     def read(raw: object, path: Path, findings: Findings) -> object:
-        items = as_container(raw, list)
+        items = parse_if_quoted(raw, list)
         if not isinstance(items, list):
             return findings.misfit(raw, path)
         pairs = zip(chain(leading, repeat(rest)), items, strict=False)
@@ -144,7 +144,7 @@ def _mapping_reader(read_key: Read, read_value: Read, is_plain: bool) -> Read:
         return meant if isinstance(meant, str) or not isinstance(key, str) else dump_json(meant)
 
     def read(raw: object, path: Path, findings: Findings) -> object:
-        given = as_container(raw, dict)
+        given = parse_if_quoted(raw, dict)
         if not isinstance(given, dict):
             return findings.misfit(raw, path)
         if is_plain:

@@ -7,23 +7,11 @@ from collections.abc import Callable, Mapping
 from endturn.results import core_schemas
 from endturn.results.core_schemas import Field, Node
 from endturn.results.findings import Findings, Path, Read
-from endturn.results.json_text import dump_json, parse_json
+from endturn.results.json_text import dump_json, parse_if_quoted
 from endturn.results.spelling import fold_key
 from endturn.text import one_line
 
 _WRAPPERS = ("result", "properties")
-
-
-def as_container(raw: object, kind: type) -> object:
-    """The list or dict in a string that holds one as JSON. Any other value is given back."""
-    if isinstance(raw, str) and raw.lstrip()[:1] in ("[", "{"):
-        try:
-            parsed = parse_json(raw)
-        except ValueError:
-            return raw
-        if isinstance(parsed, kind):
-            return parsed
-    return raw
 
 
 def extra_behaviour(record: Node, config: Node) -> str:
@@ -61,7 +49,7 @@ class RecordReader:
         }
 
     def __call__(self, raw: object, path: Path, findings: Findings) -> object:
-        given = as_container(raw, dict)
+        given = parse_if_quoted(raw, dict)
         if not isinstance(given, dict):
             return findings.misfit(raw, path)
         readers = self._readers
@@ -106,7 +94,7 @@ class RecordReader:
             return None
         if self._key_for(keys[0]) or keys[0] in self._path_roots:
             return None
-        inner = as_container(given[keys[0]], dict)
+        inner = parse_if_quoted(given[keys[0]], dict)
         if not isinstance(inner, dict) or (self._keeps_extras and not any(map(self._key_for, inner))):
             return None
         return inner

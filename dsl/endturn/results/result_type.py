@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, cast, get_origin
 from pydantic import JsonValue, ValidationError
 from pydantic_core import SchemaValidator
 
-from endturn.json_schemas import branches_of, subschema
+from endturn.json_schemas import Schema, branches_of, subschema
 from endturn.limits import MAX_NESTING
 from endturn.results import core_schemas
-from endturn.results.adapters import Schema, compile_type
+from endturn.results.adapters import compile_type
 from endturn.results.annotations import peel, type_name
 from endturn.results.checker import compile_checker
 from endturn.results.classifier import find_classifier
@@ -60,10 +60,11 @@ class ResultType:
         self.annotation = annotation
         self._adapter, self._schema = compile_type(annotation, namespace)
         root = self._adapter.core_schema
-        nodes = list(core_schemas.descendants(root, core_schemas.definitions(root)))
+        defined = core_schemas.definitions(root)
+        nodes = core_schemas.descendants(root, defined)
         classes = {node["cls"] for node in nodes if node["type"] in core_schemas.CLASSES}
         self._built_from = [(cls, _validator_of(cls)) for cls in classes]
-        self.has_quotes = holds_quotes(root, core_schemas.definitions(root))
+        self.has_quotes = holds_quotes(root, defined)
         self._leaves = leaves(root)
         self.is_only_labels = bool(self._leaves) and all(leaf.label_annotation for leaf in self._leaves)
         self.scored_paths = tuple(leaf.path for leaf in self._leaves if leaf.is_scored)
@@ -104,9 +105,11 @@ class ResultType:
         return self._schema
 
     def raw_type(self) -> Any:
+        """The type of a raw answer."""
         return self.annotation
 
     def describe(self) -> str:
+        """The type as text for a prompt."""
         return json.dumps(self._schema, ensure_ascii=False)
 
     def unwrap(self, sent: object) -> object:
@@ -154,11 +157,11 @@ class ResultType:
         """The value of a raw answer, or `ValueError`. `SetupError` if a `Scored` has no figures."""
         if not self.has_quotes and not self.scored_paths:
             return self._decoder.decode(raw, context)
-        with _during(Validation(context, False, self._scored_in(raw))):
+        with _during(Validation(context, is_given=False, scored_paths=self._scored_in(raw))):
             return self._decoder.decode(raw, context)
 
     def _scored_in(self, raw: object) -> dict[str | None, list[str]]:
-        """A validator is told only its field's name, which one record type at two places makes ambiguous."""
+        """The paths of an answer's `Scored`s, by field name: a validator knows no more."""
         by_name: dict[str | None, list[str]] = {}
         if self.scored_paths:
             given = {".".join(map(str, ("result", *path))) for path in self._findings(raw).scored}
@@ -169,19 +172,16 @@ class ResultType:
 
     def coerce(self, given: object, context: CallContext | None = None) -> Any:
         """The value of either a raw answer or a value that Python code gave, or `ValueError`."""
-        if not _is_json(given):
-            with suppress(ValueError):
-                return self.check(given, context)
-        with _during(Validation(context, True, {})):
-            return (
-                self._decoder.decode(given, context) if _is_json(given) else self._converted(given, context)
-            )
-
-    def _converted(self, given: object, context: CallContext | None) -> object:
+        if _is_json(given):
+            with _during(Validation(context, is_given=True)):
+                return self._decoder.decode(given, context)
+        with suppress(ValueError):
+            return self.check(given, context)
         prepared, findings = self._decoder.read(given)
         if findings.problems:
             raise as_error(findings.problems)
-        return self._adapter.validate_python(prepared, context=context)
+        with _during(Validation(context, is_given=True)):
+            return self._adapter.validate_python(prepared, context=context)
 
     def check(self, value: object, context: CallContext | None = None) -> Any:
         """A body's or a fake's value, if it is of this type, or `ValueError`. No validator converts it."""
@@ -192,7 +192,7 @@ class ResultType:
         return self._checked(self._rechecker, value, context)
 
     def _checked(self, checker: SchemaValidator, value: object, context: CallContext | None) -> object:
-        with _during(Validation(context, True, {})):
+        with _during(Validation(context, is_given=True)):
             return checker.validate_python(value, strict=True, context=context)
 
     def to_raw(self, value: object) -> JsonValue:
@@ -257,10 +257,10 @@ def explain(error: ValueError, root: str = "result") -> str:
     """Why a value was refused, with field paths, in a few words for a model or a person."""
     if not isinstance(error, ValidationError):
         return one_line(str(error) or type(error).__name__, 2000)
-    problems = [
-        f"{'.'.join(map(str, filter(lambda step: step != '', (root, *problem['loc']))))}: {problem['msg']}"
-        for problem in error.errors(include_url=False, include_input=False)[:_MOST_PROBLEMS_TOLD]
-    ]
+    problems = []
+    for problem in error.errors(include_url=False, include_input=False)[:_MOST_PROBLEMS_TOLD]:
+        path = ".".join(str(step) for step in (root, *problem["loc"]) if step != "")
+        problems.append(f"{path}: {problem['msg']}")
     if error.error_count() > len(problems):
         problems.append(f"and {error.error_count() - len(problems)} more")
     return "; ".join(one_line(problem, 500) for problem in problems)

@@ -112,11 +112,10 @@ class FoldedText:
     def _character_at(self, position: int) -> tuple[int, int, int]:
         """The offset of the character that a folded position came from, and the span that it folds to."""
         block = bisect_right(self._block_starts, position) - 1
-        characters = self._source[block * _BLOCK : (block + 1) * _BLOCK]
-        lengths = map(len, map(_folds.__getitem__, map(ord, characters)))
-        starts = list(accumulate(lengths, initial=self._block_starts[block]))
-        index = bisect_right(starts, position) - 1
-        return block * _BLOCK + index, starts[index], starts[index + 1]
+        block_start = self._block_starts[block]
+        starts = _folded_starts(self._source[block * _BLOCK : (block + 1) * _BLOCK])
+        index = bisect_right(starts, position - block_start) - 1
+        return block * _BLOCK + index, block_start + starts[index], block_start + starts[index + 1]
 
     def _positions(self, wanted: str) -> Iterator[int]:
         folded = self._folded
@@ -130,6 +129,13 @@ class FoldedText:
             yield at
             start = at + 1
         self._scanned += len(folded) - start
+
+
+@lru_cache(maxsize=2)  # a short quote occurs many times in one block
+def _folded_starts(block: str) -> list[int]:
+    """Where each character begins in the folded text, and where the last ends."""
+    lengths = map(len, map(_folds.__getitem__, map(ord, block)))
+    return list(accumulate(lengths, initial=0))
 
 
 class _GramIndex:

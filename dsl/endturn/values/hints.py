@@ -31,13 +31,18 @@ class Undefined(type):
         return cls
 
 
-def resolve(annotation: object, module: dict[str, object], names: Mapping[str, object]) -> object:
-    """The annotation with its strings evaluated. It never raises: what is no type gives `object`."""
+def evaluate(annotation: object, module: dict[str, object], names: Mapping[str, object]) -> object:
+    """The annotation with its strings evaluated. It raises whatever they do."""
     holder = SimpleNamespace(__annotations__={"it": annotation})
+    return typing_extensions.get_type_hints(holder, module, names, include_extras=True)["it"]
+
+
+def resolve(annotation: object, module: dict[str, object], names: Mapping[str, object]) -> object:
+    """The same, but it never raises: an unknown name is `Undefined`, and what is no type gives `object`."""
     known = dict(names)
     while True:
         try:
-            return typing_extensions.get_type_hints(holder, module, known, include_extras=True)["it"]
+            return evaluate(annotation, module, known)
         except NameError as error:
             if error.name is None or error.name in known:
                 return object

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterable, Iterable, Iterator
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
+from collections.abc import AsyncIterable, Iterable, Iterator, Sequence
+from types import NoneType
+from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
-from endturn.results.annotations import substitute
+from endturn.results.annotations import alternatives, substitute
 from endturn.values.hints import type_arguments
 from endturn.values.records import is_record
 
@@ -25,34 +25,31 @@ class Member(NamedTuple):
         return origin if isinstance(origin, type) else type(origin)
 
 
-def members_of(annotation: Any, serializers: tuple[object, ...] = ()) -> Iterator[Member]:
+def members_of(annotation: object, outer: tuple[object, ...] = ()) -> Iterator[Member]:
     """The types that an annotation admits, under any unions, aliases, `Annotated` and type variables."""
-    origin = get_origin(annotation)
-    inner: Iterable[object]
-    if origin is Annotated:
-        metadata = [each for given in annotation.__metadata__ for each in getattr(given, "metadata", [given])]
-        opts_out = any(type(each).__name__ == "SerializeAsAny" for each in metadata)
-        inner = [object if opts_out else annotation.__origin__]
-        serializers = (*filter(_may_serialise, metadata), *serializers)
-    elif origin in (Union, UnionType):
-        inner = get_args(annotation)
-    elif type(origin or annotation).__name__ == "TypeAliasType":
-        inner = [substitute((origin or annotation).__value__, type_arguments(annotation))]
-    elif isinstance(annotation, TypeVar):
-        inner = annotation.__constraints__ or [annotation.__bound__ or object]
-    elif hasattr(annotation, "__supertype__"):
-        inner = [annotation.__supertype__]
-    elif origin is Literal and None in get_args(annotation):
-        inner = [NoneType, *(Literal[each] for each in get_args(annotation) if each is not None)]
-    elif annotation is None:
-        inner = [NoneType]
-    elif annotation is Any or type(annotation).__name__ in ("str", "ForwardRef"):
-        inner = [object]
-    else:
-        yield Member(annotation, serializers)
-        return
-    for each in inner:
-        yield from members_of(each, serializers)
+    for member, given in alternatives(annotation):
+        metadata = [each for one in given for each in getattr(one, "metadata", [one])]  # a `Field` holds more
+        serializers = (*filter(_may_serialise, metadata), *outer)
+        if any(type(each).__name__ == "SerializeAsAny" for each in metadata):
+            yield Member(object, serializers)
+        elif meanings := _stands_for(member):
+            for each in meanings:
+                yield from members_of(each, serializers)
+        else:
+            yield Member(NoneType if member is None else member, serializers)
+
+
+def _stands_for(member: object) -> Sequence[object]:
+    """The types behind a type variable, a `NewType` or the like. Empty for a type that is itself."""
+    if isinstance(member, TypeVar):
+        return member.__constraints__ or [member.__bound__ or object]
+    if hasattr(member, "__supertype__"):
+        return [member.__supertype__]
+    if get_origin(member) is Literal and None in get_args(member):
+        return [None, *(Literal[each] for each in get_args(member) if each is not None)]
+    if member is Any or type(member).__name__ in ("str", "ForwardRef"):
+        return [object]
+    return []
 
 
 def _may_serialise(metadata: object) -> bool:
