@@ -14,6 +14,7 @@ from typing import NamedTuple
 SEPARATORS = ",;\t|"
 MOST_ROWS_ABOVE_HEADER = 20
 EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+FENCE = re.compile(r"^```[\w-]*[ \t]*$", re.MULTILINE)
 
 csv.field_size_limit(2**31 - 1)
 
@@ -90,9 +91,20 @@ def _find_header(text: str, columns: Sequence[str]) -> tuple[str, int]:
     return min(ranks, key=lambda place: ranks[place])
 
 
+def _before_closing_fence(text: str) -> str:
+    for fence in FENCE.finditer(text):
+        if text.count('"', 0, fence.start()) % 2 == 0:  # or it is inside a quoted cell
+            if text[fence.end() :].strip():
+                print("What is below the closing ``` is left out.", file=sys.stderr)
+            return text[: fence.start()]
+    return text
+
+
 def _parse(text: str, columns: Sequence[str]) -> Table:
     separator, first_line = _find_header(text, columns)
     *above, below = text.split("\n", first_line - 1)
+    if any(map(FENCE.match, above)):  # as when it was copied from a chat
+        below = _before_closing_fence(below)
     if any(line.strip(SEPARATORS + " ") and not EXCEL_HINT.match(line + "\n") for line in above):
         print(f"The header is on line {first_line}. What is above it is left out.", file=sys.stderr)
     rows = _rows("\n" * len(above) + below, separator, strict=True)

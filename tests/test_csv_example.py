@@ -66,6 +66,8 @@ def test_it_names_what_it_cannot_read(content, says, tmp_path):
         'Tickets, by "date" sent\n\nid;text\n1;a, b\n',
         'Text,\nid,text\n1,"a, b"\n',
         "id;text;\r1;a, b;\r",
+        '```csv\nid,text\n1,"a, b"\n```\n',
+        "Here it is:\n```\nid;text\n1;a, b\n```\nAnything else?\n",
     ],
 )
 def test_a_spreadsheets_file_reads_as_a_clean_one(content, tmp_path):
@@ -73,3 +75,8 @@ def test_a_spreadsheets_file_reads_as_a_clean_one(content, tmp_path):
     table = read_table(path, ["text"])
     assert table.header == ["id", "text"]
     assert table.rows == [["1", "a, b"]]
+
+
+def test_a_fence_inside_a_cell_is_text(tmp_path):
+    (path := tmp_path / "variant.csv").write_text('```\ntext\n"Run\n```\nls\n```\n"\nb\n```')
+    assert read_table(path, ["text"]).rows == [["Run\n```\nls\n```\n"], ["b"]]
