@@ -1,5 +1,6 @@
 import io
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -47,3 +48,8 @@ def test_a_second_bar_waits_for_the_first_and_names_are_not_markup(at_once, monk
         assert "second" not in terminal.getvalue()
         second.advance()
     assert "2/2" in terminal.getvalue()
+
+
+def test_stderr_may_be_anything_that_can_write(monkeypatch):
+    monkeypatch.setattr("sys.stderr", SimpleNamespace(write=len, flush=lambda: None))
+    assert not Progress("rows").is_visible

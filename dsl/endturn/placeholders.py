@@ -11,6 +11,8 @@ _TOKEN = re.compile(rf"\{{\{{({_PATH})\}}\}}|\{{({_PATH})\}}")
 
 
 class Placeholder(NamedTuple):
+    """One `{parameter.attribute}` in a docstring."""
+
     parameter: str
     attributes: tuple[str, ...]
 

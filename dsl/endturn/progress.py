@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 import time
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TextIO
 
 if TYPE_CHECKING:
     import rich.progress
@@ -30,7 +30,7 @@ class Progress:
     def __init__(self, description: str, total: int | None = None, *, in_bytes: bool = False) -> None:
         self.total = total
         self.completed = 0
-        self.is_visible = _in_notebook() or (sys.stderr is not None and sys.stderr.isatty())
+        self.is_visible = _in_notebook() or _is_terminal(sys.stderr)
         self._description = description
         self._in_bytes = in_bytes
         self._next_frame = time.monotonic() + _SECONDS_BEFORE_SHOWN
@@ -73,6 +73,11 @@ class Progress:
         self.close()
 
 
+def _is_terminal(stream: TextIO | None) -> bool:
+    """An application may have put anything with `write` in a stream's place, such as its logger."""
+    return stream is not None and hasattr(stream, "isatty") and stream.isatty()
+
+
 def _in_notebook() -> bool:
     ipython = sys.modules.get("IPython")
     return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
@@ -90,7 +95,7 @@ def _new_bar(in_bytes: bool) -> rich.progress.Progress:
         progress.TextColumn("{task.fields[note]}", style="red"),
         console=Console(stderr=True, force_jupyter=False),
         transient=True,
-        redirect_stdout=sys.stdout.isatty(),  # rich would move piped output to the terminal
+        redirect_stdout=_is_terminal(sys.stdout),  # rich would move piped output to the terminal
     )
 
 

@@ -67,3 +67,8 @@ def test_plan_gives_tasks_that_are_ready_to_run():
     assert (write.depends_on, write.is_pending()) == ({research}, True)
     assert [task.result for task in run_tasks([research, write])] == ["notes", "report"]
     assert "notes" in model.requests[2].prompt
+
+
+def test_context_cannot_take_the_name_of_the_data():
+    with pytest.raises(TaskDefinitionError, match='"data"'):
+        endturn.summarize("A report.", context={"data": "Its figures."})

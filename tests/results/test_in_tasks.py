@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Iterator
 from decimal import Decimal
 from typing import Annotated, Literal
 
+import numpy
 import pytest
 from pydantic import AfterValidator, BaseModel
 from pydantic_ai.messages import ModelResponse
@@ -23,7 +24,7 @@ from endturn import (
     split,
     task,
 )
-from tests.fakes import Fake, answering, raw, success
+from tests.fakes import Fake, answering, python, raw, success
 
 Team = Literal["billing", "delivery"]
 TEAMS = {"billing": 0.75, "delivery": 0.25}
@@ -236,3 +237,34 @@ def test_a_validator_sees_the_arguments_of_its_own_row():
     assert pick(9) == 5
     with pytest.raises(InvalidResult, match="over the limit"):
         pick(3)
+
+
+def test_a_scripts_record_with_both_can_go_to_another_process():
+    sent = python("""
+        import cloudpickle
+        from typing import Literal
+        from pydantic import BaseModel
+        from endturn import Quote, Scored, task
+
+        class Verdict(BaseModel):
+            team: Scored[Literal["billing", "delivery"]]
+            evidence: Quote
+
+        @task
+        def judge(text: str) -> Verdict:
+            return Verdict(team=Scored.certain("delivery"), evidence="late")
+
+        print(cloudpickle.dumps(judge).hex())
+    """)
+    assert not sent.stderr
+    verdict = pickle.loads(bytes.fromhex(sent.stdout))("It is late.")
+    assert verdict.evidence.start == 6
+    assert verdict.model_dump(mode="json")["team"]["value"] == "delivery"
+
+
+def test_a_body_may_give_a_label_as_any_kind_of_string():
+    @task
+    def by_rule(text: str) -> Team:
+        return text
+
+    assert type(by_rule(numpy.array(["delivery"])[0])) is str

@@ -36,6 +36,7 @@ def is_empty(code: CodeType) -> bool:
 
 
 def starts_with_f_string(code: CodeType) -> bool:
+    """Whether an f-string stands where the docstring would."""
     steps = [step for step in dis.get_instructions(code) if step.opname not in _SETTING_UP - {"POP_TOP"}]
     steps = steps[1:] if steps[0].opname == "POP_TOP" else steps  # a coroutine starts with one
     for step, following in pairwise(steps):

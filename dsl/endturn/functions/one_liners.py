@@ -35,12 +35,14 @@ def _twins(build: Callable[..., Task[object]]) -> tuple[Any, Any]:
     return now, later
 
 
-def _job(
+def _task_for(
     name: str, what: str, result_type: Any, data: dict[str, object], options: dict[str, Any]
 ) -> Task[object]:
-    told = "\n\n".join(filter(None, (what, options.pop("instructions", None))))
-    context = {**(options.pop("context", None) or {}), **data}
-    return Task(told, result_type, context=context, **{"name": name, **options})
+    instructions = "\n\n".join(filter(None, (what, options.pop("instructions", None))))
+    context = options.pop("context", None) or {}
+    if data and "data" in context:
+        raise TaskDefinitionError(f'{name}() sends its first argument as "data". Rename it in context=.')
+    return Task(instructions, result_type, context={**context, **data}, **{"name": name, **options})
 
 
 def _list_of(target: Any) -> Any:
@@ -59,9 +61,8 @@ def _run(instructions: str, result_type: Any = str, **options: Any) -> Task[obje
 
 def _cast(data: object, target: object, **options: object) -> Task[object]:
     """Convert data to the type `target`."""
-    return _job(
-        "cast", "Convert the data to the result's type, keeping its meaning.", target, {"data": data}, options
-    )
+    what = "Convert the data to the result's type, keeping its meaning."
+    return _task_for("cast", what, target, {"data": data}, options)
 
 
 def _classify(data: object, labels: object, multi_label: bool = False, **options: object) -> Task[object]:
@@ -70,18 +71,16 @@ def _classify(data: object, labels: object, multi_label: bool = False, **options
     if multi_label and not found.many:
         labels = Labels(found.labels, many=True, allow_empty=True)
         labels.descriptions = found.descriptions
-    what = (
-        "Choose all labels that fit the data."
-        if multi_label or found.many
-        else "Choose the label that fits the data best."
-    )
-    return _job("classify", what, labels, {"data": data}, options)
+    what = "Choose the label that fits the data best."
+    if multi_label or found.many:
+        what = "Choose all labels that fit the data."
+    return _task_for("classify", what, labels, {"data": data}, options)
 
 
 def _extract(data: object, target: object, **options: object) -> Task[object]:
     """List every `target` that the data mentions."""
     what = "Extract each item that the data mentions, in order. Invent none."
-    return _job("extract", what, Annotated[_list_of(target), Items], {"data": data}, options)
+    return _task_for("extract", what, Annotated[_list_of(target), Items], {"data": data}, options)
 
 
 def _generate(target: object, n: int = 1, **options: object) -> Task[object]:
@@ -91,12 +90,12 @@ def _generate(target: object, n: int = 1, **options: object) -> Task[object]:
     if type(n) is not int or n < 1:
         raise TaskDefinitionError(f"generate(n=) takes a whole number from 1 up, not {n!r}.")
     exactly: Any = Annotated[_list_of(target), Len(n, n), Items]
-    return _job("generate", f"Make up {n} varied, realistic examples.", exactly, {}, options)
+    return _task_for("generate", f"Make up {n} varied, realistic examples.", exactly, {}, options)
 
 
 def _summarize(data: object, **options: object) -> Task[object]:
     """Summarise the data."""
-    return _job("summarize", "Summarise the data briefly.", str, {"data": data}, options)
+    return _task_for("summarize", "Summarise the data briefly.", str, {"data": data}, options)
 
 
 def _say(message: str, **options: Any) -> Task[object]:
@@ -117,6 +116,7 @@ say, say_async = _twins(_say)
 def plan_async(
     instructions: str, *, context: Mapping[str, object] | None = None, **options: object
 ) -> Coroutine[object, None, list[Task[str]]]:
+    """`plan`, to be awaited."""
     from endturn.engine.planning import planner, tasks_of
 
     around = scope.current_scope()
@@ -138,6 +138,7 @@ def plan(
 
 
 async def run_tasks_async(tasks: Iterable[Task[T]], *, concurrency: int | None = None) -> list[Task[T]]:
+    """`run_tasks`, to be awaited."""
     from endturn.engine import api
 
     return await api.run_tasks_async(tasks, concurrency)

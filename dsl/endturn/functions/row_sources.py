@@ -15,7 +15,14 @@ from types import BuiltinMethodType, GeneratorType, MethodType
 
 _END = object()
 _MOST_OBJECTS_SEEN = 200
-_WAITING = (queue.Queue, queue.SimpleQueue, threading.Event, threading.Condition, threading.Semaphore)
+_WAITING = (
+    queue.Queue,
+    queue.SimpleQueue,
+    threading.Event,
+    threading.Condition,
+    threading.Semaphore,
+    socket.socket,
+)
 _DATABASE_METHODS = ("cursor", "execute", "fetchone", "objects")
 
 
@@ -54,9 +61,7 @@ def _parts_of(source: object) -> list[object]:
 def _waits(part: object) -> bool:
     if isinstance(part, io.IOBase):
         return not part.closed and part.readable() and not part.seekable()
-    return isinstance(part, (*_WAITING, socket.socket)) or type(part).__module__.startswith(
-        "multiprocessing."
-    )
+    return isinstance(part, _WAITING) or type(part).__module__.startswith("multiprocessing.")
 
 
 def _is_database(part: object) -> bool:

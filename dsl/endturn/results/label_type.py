@@ -180,8 +180,10 @@ class LabelType(ResultType):
         index = self._index_of_id.get(id(value), 0)
         if self.labels.labels[index] is value:  # ids do not survive cloudpickle
             return index
+        # A `Quote`, or the string that a numpy array gives, stands for its text.
+        plain = str.__str__(value) if isinstance(value, str) and not isinstance(value, Enum) else value
         for index, label in enumerate(self.labels.labels):
-            if label is value or (type(label) is type(value) and (label == value) is True):
+            if label is value or (type(label) in (type(value), type(plain)) and (label == plain) is True):
                 return index
         raise ValueError(f"{one_line(repr(value), 100)} is not one of {one_line(str(self), 300)}.")
 

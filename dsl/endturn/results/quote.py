@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
     from pydantic.json_schema import JsonSchemaValue
     from pydantic_core import CoreSchema
+    from pydantic_core.core_schema import ValidationInfo
 
 QUOTE_MARK = "endturn_quote"
 """The key in the metadata of a core schema that says it validates a `Quote`."""
@@ -45,18 +46,9 @@ class Quote(str):
     def __get_pydantic_core_schema__(cls, source: object, handler: GetCoreSchemaHandler) -> CoreSchema:
         from pydantic_core import core_schema
 
-        def validate(given: object, info: core_schema.ValidationInfo, member: object = None) -> Quote:
-            if not isinstance(given, str):
-                raise ValueError("Input should be a string, copied from the text")
-            validation = current_validation.get()
-            if validation and validation.context is not None:
-                return validation.context.quotes.find(given, field=(info.field_name, member))
-            return given if isinstance(given, Quote) else Quote(given)
-
-        text = core_schema.str_schema()
         return core_schema.with_info_plain_validator_function(
-            validate,
-            json_schema_input_schema=text,
+            _validate,
+            json_schema_input_schema=core_schema.str_schema(),
             serialization=core_schema.simple_ser_schema("str"),
             metadata={QUOTE_MARK: True},
         )
@@ -66,6 +58,16 @@ class Quote(str):
         cls, schema: CoreSchema, handler: GetJsonSchemaHandler
     ) -> JsonSchemaValue:
         return {"type": "string", "format": "quote", "description": "Copied word for word from the text."}
+
+
+def _validate(given: object, info: ValidationInfo, member: object = None) -> Quote:
+    """`member` tells apart the members of a union, each of which counts occurrences for itself."""
+    if not isinstance(given, str):
+        raise ValueError("Input should be a string, copied from the text")
+    validation = current_validation.get()
+    if validation and validation.context is not None:
+        return validation.context.quotes.find(given, field=(info.field_name, member))
+    return given if isinstance(given, Quote) else Quote(given)
 
 
 def holds_quotes(node: Node, defined: Mapping[str, Node]) -> bool:

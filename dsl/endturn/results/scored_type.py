@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import get_args
 
 from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler, JsonValue
@@ -112,53 +113,53 @@ def scored_schema(source: object, handler: GetCoreSchemaHandler) -> CoreSchema:
     """The core schema of `Scored[L]`: a model sends the bare label, and anyone else gets the figures too."""
     annotation, classifier = _label_of(source)
     labels = LabelType(annotation, classifier, in_record=True)
-    label_schema = handler.generate_schema(annotation)
-
-    def validate(given: object, info: core_schema.ValidationInfo) -> Scored[object]:
-        if isinstance(given, Scored):
-            labels.recheck(given.value)
-            return given
-        validation = current_validation.get()
-        if validation is None:
-            return _from_data(given, labels)
-        if validation.is_given:
-            return (
-                _from_data(given, labels) if isinstance(given, dict) else Scored.certain(labels.coerce(given))
-            )
-        paths = validation.scored_paths.get(info.field_name)
-        if not paths:  # a validator has put a label where the model gave none
-            raise _no_figures(info.field_name or "result")
-        path = paths.pop(0)
-        context = validation.context
-        return _with_figures(labels.decode(given, True, context), labels, path, context)
-
-    def serialise(scored: object, info: core_schema.SerializationInfo) -> object:
-        if not isinstance(scored, Scored):
-            raise TypeError(f"expected a Scored, not a {type(scored).__name__}")
-        if info.context is AS_RAW:
-            return labels.to_raw(scored.value)
-        data = _as_data(scored, labels)
-        return data if info.mode_is_json() else {**data, "value": scored.value}
-
     shares = core_schema.dict_schema(core_schema.str_schema(), core_schema.float_schema())
     data_schema = core_schema.typed_dict_schema(
         {
-            "value": core_schema.typed_dict_field(label_schema),
+            "value": core_schema.typed_dict_field(handler.generate_schema(annotation)),
             "confidence": core_schema.typed_dict_field(core_schema.float_schema(ge=0, le=1)),
             "probabilities": core_schema.typed_dict_field(shares),
         },
         metadata={SCORED_DATA_MARK: True},
     )
-
-    def json_schema(schema: Node, generate: GetJsonSchemaHandler) -> object:
-        return generate(schema["json_schema_input_schema"])  # in serialisation mode too
-
+    # No closures: cloudpickle copies them with a user's class, and cannot copy the context variable.
+    serialise = partial(_serialise, labels)
     return core_schema.with_info_plain_validator_function(
-        validate,
+        partial(_validate, labels),
         json_schema_input_schema=data_schema,
         serialization=core_schema.plain_serializer_function_ser_schema(serialise, info_arg=True),
-        metadata={SCORED_MARK: annotation, "pydantic_js_functions": [json_schema]},
+        metadata={SCORED_MARK: annotation, "pydantic_js_functions": [_json_schema]},
     )
+
+
+def _validate(labels: LabelType, given: object, info: core_schema.ValidationInfo) -> Scored[object]:
+    if isinstance(given, Scored):
+        labels.recheck(given.value)
+        return given
+    validation = current_validation.get()
+    if validation is None or (validation.is_given and isinstance(given, dict)):
+        return _from_data(given, labels)
+    if validation.is_given:
+        return Scored.certain(labels.coerce(given))
+    paths = validation.scored_paths.get(info.field_name)
+    if not paths:  # a validator has put a label where the model gave none
+        raise _no_figures(info.field_name or "result")
+    path = paths.pop(0)
+    label = labels.decode(given, by_name=True, context=validation.context)
+    return _with_figures(label, labels, path, validation.context)
+
+
+def _serialise(labels: LabelType, scored: object, info: core_schema.SerializationInfo) -> object:
+    if not isinstance(scored, Scored):
+        raise TypeError(f"expected a Scored, not a {type(scored).__name__}")
+    if info.context is AS_RAW:
+        return labels.to_raw(scored.value)
+    data = _as_data(scored, labels)
+    return data if info.mode_is_json() else {**data, "value": scored.value}
+
+
+def _json_schema(schema: Node, generate: GetJsonSchemaHandler) -> object:
+    return generate(schema["json_schema_input_schema"])  # in serialisation mode too
 
 
 def _from_data(given: object, labels: LabelType) -> Scored[object]:
