@@ -19,6 +19,7 @@ def main() -> None:
     parser.add_argument("--banking77", type=Path, required=True, help="a CSV file with text and category")
     parser.add_argument("--clinc150", type=Path, help="the same")
     parser.add_argument("--only", nargs="+", choices=NAMES, default=NAMES)
+    parser.add_argument("--embedder", default="local", help="for `learn`: a pydantic-ai embedder's name")
     parser.add_argument("--seeds", type=int, default=200)
     parser.add_argument("--setfit-python", type=Path, help="a Python that has setfit; else that is left out")
     parser.add_argument("--cache", type=Path, help="where to keep the embedded model's labels")
@@ -31,7 +32,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         tables = {
             "scaling": measures.scaling(banking),
-            "learn": measures.learning(sets),
+            "learn": measures.learning(sets, options.embedder),
             "speed": measures.speed(banking),
             "setfit": measures.setfit(banking, options.setfit_python) if options.setfit_python else (),
             "distill": measures.distilling({"Banking77": banking}, options.seeds),

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
+from pydantic_ai import Embedder
 
 from benchmarks.learning import promise
 from benchmarks.learning.data import Rows, draw, intent_function, shuffled, split
@@ -36,14 +37,15 @@ def timed(work, *arguments):
     return work(*arguments), time.process_time() - started
 
 
-def learning(sets: dict[str, Rows]) -> Iterator[str]:
+def learning(sets: dict[str, Rows], embedder_name: str) -> Iterator[str]:
     """`learn` on the held-out half: ten examples of each label, tested on all its other rows."""
+    embedder = "local" if embedder_name == "local" else Embedder(embedder_name)
     yield header("Data", "Accuracy", "Lowest, highest", "Mean recall", "Calibration error")
     for name, rows in sets.items():
         reports = []
         for seed in range(DRAWS):
             examples, others = draw(split(rows)[1], 10, seed)
-            reports.append(intent_function(rows).learn(examples).evaluate(others))
+            reports.append(intent_function(rows).learn(examples, embedder=embedder).evaluate(others))
         accuracies = [report.accuracy for report in reports]
         yield line(
             name,

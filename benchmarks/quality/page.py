@@ -12,6 +12,7 @@ from benchmarks.quality.libraries import COMPARED, LIBRARIES, SCORED
 from benchmarks.quality.results import ResultFolder
 from benchmarks.quality.scoring import Answered, Share
 from benchmarks.quality.suite import Suite
+from benchmarks.svg import Panel
 
 _EMBEDDED = "local"
 _LABEL_GROUPS = {"few-topics": "Few topics", "many-topics": "Many topics", "not-topics": "Not topics"}
@@ -144,7 +145,7 @@ def _confidence(models: Sequence[Answers]) -> str:
     return _table(["Model", "Rows", "All", *(f"≥ {each}" for each in _THRESHOLDS[1:])], rows())
 
 
-def _panels(models: Sequence[Answers]) -> Iterator[chart.Panel]:
+def _panels(models: Sequence[Answers]) -> Iterator[Panel]:
     for answers in models:
         if len(shares := answers.compared(answers.group("few-topics"))) > 1:
             yield chart.bars(f"Few topics: {answers.model}, served", shares)
