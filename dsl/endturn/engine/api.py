@@ -12,6 +12,7 @@ from endturn.engine.context import RunState
 from endturn.engine.execution import admit, execute
 from endturn.engine.scheduler import Scheduler
 from endturn.engine.turn.items import ItemStream
+from endturn.errors import EndTurnError
 from endturn.events import Event
 from endturn.options import validate_options
 from endturn.sync import Background, Caller, take
@@ -31,17 +32,28 @@ def run(task: Task[T]) -> T:
 
 
 async def run_async(task: Task[T], run: RunState | None = None) -> T:
+    """Run a lone task directly, and one that waits for others as a graph."""
     run = run or RunState()
-    if task.is_complete() or task.is_ready():
-        if task.is_incomplete():
+    if (is_ready := task.is_ready()) or task.is_complete():
+        if is_ready:
             admit(task)
         await execute(task, run)
         if task.outcome and task.outcome.raised:
-            raise task.outcome.raised
+            raise _without_own_frames(task.outcome.raised)
     else:
         graph_run = RunState(handlers=run.handlers, items=run.items)
         await _run_graph([task], task.spec.settings.concurrency, graph_run)
     return task.result
+
+
+def _without_own_frames(error: BaseException) -> BaseException:
+    """Our own errors name their cause, which the engine's frames would only bury. A body's frames stay."""
+    if not isinstance(error, EndTurnError):
+        return error
+    traceback = error.__traceback__
+    while traceback and traceback.tb_frame.f_globals.get("__name__", "").startswith("endturn."):
+        traceback = traceback.tb_next
+    return error.with_traceback(traceback)
 
 
 async def run_tasks_async(tasks: Iterable[Task[T]], concurrency: int | None = None) -> list[Task[T]]:
@@ -55,7 +67,7 @@ async def run_tasks_async(tasks: Iterable[Task[T]], concurrency: int | None = No
 async def _run_graph(roots: Iterable[Task[object]], concurrency: int, run: RunState) -> None:
     scheduler = Scheduler(run, concurrency)
     try:
-        scheduler.add(unfinished(roots))
+        await scheduler.add(unfinished(roots))
         await scheduler.wait()
     finally:
         await scheduler.close()

@@ -5,16 +5,18 @@ from __future__ import annotations
 import asyncio
 import contextvars
 from collections import Counter, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
 from endturn.engine.context import RunState
 from endturn.engine.execution import admit, execute
+from endturn.engine.stages.batch import require_batch_service
 from endturn.engine.stages.packing import Packer, may_share
 from endturn.limits import BATCH_API_ROWS
 from endturn.models.batch.service import Batches
 from endturn.models.collector import CollectorHeadroom
+from endturn.options import Settings
 from endturn.sync import in_thread
 from endturn.tasks.spec import TaskSpec
 from endturn.tasks.task import Task
@@ -42,6 +44,8 @@ class Scheduler:
         self._running: set[asyncio.Task[None]] = set()
         self._headroom = CollectorHeadroom(concurrency)
         self._threads = asyncio.Semaphore(concurrency)
+        self._batch_settings: Settings | None = None
+        """The last that were found to work with `batch_api`. The rows of a map all have the same."""
         self._load = 0.0
         self._closed = False
         self._interruption: BaseException | None = None
@@ -67,13 +71,17 @@ class Scheduler:
     def holds(self, task: Task[object]) -> bool:
         return task in self._blockers
 
-    def add(self, tasks: Iterable[Task[object]]) -> None:
-        """Take tasks, each after its prerequisites, as `unfinished` lists them."""
+    async def add(self, tasks: Sequence[Task[object]]) -> None:
+        """Take tasks, each after its prerequisites, as `unfinished` lists them. Or refuse them all."""
+        for task in tasks:
+            settings = task.spec.settings
+            if settings.batch_api and settings != self._batch_settings:
+                await require_batch_service(settings)
+                self._batch_settings = settings
+                self.run.offload = self._in_few_threads
         new = [task for task in tasks if task not in self._blockers]
         for task in new:
             admit(task)
-            if task.spec.settings.batch_api:
-                self.run.offload = self._in_few_threads
         for task in new:
             blockers = [earlier for earlier in task.prerequisites if earlier in self._blockers]
             self._blockers[task] = len(blockers)
@@ -105,7 +113,6 @@ class Scheduler:
     def _weight_and_capacity(self, spec: TaskSpec) -> tuple[float, int]:
         """How much of one place a task takes, and how many places there are."""
         settings = spec.settings
-        has_body = spec.call is not None and spec.call.definition.has_body
         if settings.runner:
             return self._concurrency / settings.runner.window, self._concurrency
         if settings.batch_api:
@@ -113,6 +120,7 @@ class Scheduler:
         if may_share(spec):
             # One pack more than can be sent, so that the next is full when a request ends.
             return 1 / settings.batch_size, self._concurrency + 1
+        has_body = spec.call is not None and spec.call.definition.has_body
         if spec.learned.predictor and not (has_body or settings.timeout):
             return 1 / _PREDICTIONS_A_SLOT, self._concurrency
         return 1, self._concurrency

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from endturn.engine.context import RunState
 from endturn.engine.early_stop import EarlyStop
 from endturn.engine.scheduler import Scheduler
-from endturn.engine.stages.batch import require_batch_service
 from endturn.errors import MapError
 from endturn.events import ConsoleHandler
 from endturn.functions.task_maker import TaskMaker
@@ -41,7 +40,6 @@ class MapRun:
     async def start(self, rows: list[Task[object]]) -> Scheduler:
         """Start these rows, beside any that are under way."""
         if self.scheduler is None:
-            await require_batch_service(self._settings)
             thread = self._settings.thread
             history = (thread, await thread.log.read()) if thread else None
             run = RunState(history=history, early_stop=self._early_stop)
@@ -49,7 +47,7 @@ class MapRun:
             self.scheduler.on_finish = self.note_finished
         if self.progress.is_visible:
             self._watched.update(rows)
-        self.scheduler.add(unfinished(rows))
+        await self.scheduler.add(unfinished(rows))
         return self.scheduler
 
     def note_finished(self, task: Task[object]) -> None:

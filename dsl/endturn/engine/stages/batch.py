@@ -16,12 +16,15 @@ _NOT_WITH = "batch_api=True cannot go with {}: a rerun would pay for its rows ag
 async def stage(proceed: Proceed, work: Work) -> Outcome:
     """It comes before the cache, so that a job's handle is kept until the answer is."""
     settings, batches = work.task.spec.settings, work.run.batches
-    if not settings.batch_api or batches is None or not await require_batch_service(settings):
+    if not settings.batch_api or batches is None:
         return await proceed(work)
-    if (await work.first_config()).has_effects:
+    config = await work.first_config()
+    if config.model.batch_max_requests is None:  # a test's model, which answers at once
+        return await proceed(work)
+    if config.has_effects:
         raise TaskDefinitionError(_NOT_WITH.format("tools, a team or a plan"))
 
-    assert settings.cache is not None
+    assert settings.cache is not None  # the scheduler has checked
     lease = batches.lease(settings.cache)
     work.transport = lease.transport
     await lease.queue.let_loop_run()
@@ -36,10 +39,10 @@ async def stage(proceed: Proceed, work: Work) -> Outcome:
     return outcome
 
 
-async def require_batch_service(settings: Settings) -> bool:
-    """Raise if `batch_api` cannot work with these options. Returns whether requests go in batches."""
-    if not settings.batch_api or settings.runner:
-        return False
+async def require_batch_service(settings: Settings) -> None:
+    """Raise if `batch_api` cannot work with these options."""
+    if settings.runner:
+        return
     if settings.cache is None:
         raise TaskDefinitionError("batch_api=True needs cache=, where the handles of its jobs are kept.")
     for name, is_given in (
@@ -52,11 +55,8 @@ async def require_batch_service(settings: Settings) -> bool:
 
     for choice in model_choices(settings, first_actor(settings)):
         model = await resolve_model(choice)
-        if model.batch_max_requests is None and overrides.fakes is not None:
-            return False  # a test's model answers at once
-        if model.batch_max_requests is None:
+        if model.batch_max_requests is None and overrides.fakes is None:
             raise SetupError(
                 f"{model.model_name} has no batch service, so batch_api=True cannot work. "
                 "The models of openai:, anthropic: and google: have one."
             )
-    return True
