@@ -158,6 +158,27 @@ def test_most_votes_can_be_to_skip():
     assert Task("Count.", int, model=model, votes=3, allow_skip=True).run() is None
 
 
+def test_votes_to_skip_lower_the_confidence():
+    model = Fake(call("MarkTaskSkipped"), success("other"))
+    result = Task("Pick.", Scored[Team], model=model, votes=4, allow_skip=True).run()
+    assert result.confidence == 3 / 4
+
+
+def test_a_thread_is_told_that_most_votes_were_to_give_up():
+    thread = Thread()
+    job = Task(
+        "Pick.",
+        model=Fake(call("MarkTaskFailed", message="Too vague.")),
+        votes=2,
+        allow_fail=True,
+        thread=thread,
+    )
+    with pytest.raises(TaskFailed):
+        job.run()
+    assert "Too vague." in thread.get_messages()[-1].parts[0].content
+    assert len(job.messages) == 6
+
+
 def test_votes_differ_in_their_seed():
     model = answering(0)
     pick.with_options(model=model, votes=3, model_settings={"seed": 7})("x")
@@ -357,3 +378,36 @@ def test_a_failure_of_a_nested_call_is_not_the_models():
     with pytest.raises(TaskFailed):
         Task("Go.", model=[answering("ok"), strong], result_validator=nested).run()
     assert not strong.requests
+
+
+def test_a_graph_that_cannot_use_batch_api_is_refused_before_any_request():
+    model = answering("x")
+    first = Task("First.", model=model)
+    with pytest.raises(TaskDefinitionError, match="needs cache="):
+        Task("Second.", depends_on=first, model=model, batch_api=True).run()
+    assert not model.requests
+
+
+def test_a_task_that_was_ended_by_hand_stays_so_when_its_request_fails():
+    async def reply(request):
+        await job.mark_successful("by hand")
+        raise ModelHTTPError(400, "fake")
+
+    job = Task("Write.", model=Fake(reply))
+    assert job.run() == "by hand"
+
+
+def test_a_mistake_in_the_setup_is_shown_without_the_engines_frames():
+    with pytest.raises(TaskDefinitionError) as caught:
+        pick.with_options(model=answering(0), votes=2, tools=[len])("x")
+    assert not [frame for frame in caught.traceback if "stages" in frame.path.parent.name]
+
+
+def test_a_mistake_in_a_body_is_shown_with_its_line():
+    @task
+    def outer(text: str) -> str:
+        return Task(text, retries=-1).run()
+
+    with pytest.raises(TaskDefinitionError) as caught:
+        outer("x")
+    assert "outer" in [frame.name for frame in caught.traceback]

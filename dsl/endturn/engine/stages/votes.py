@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from pydantic_ai.messages import ModelMessage
 from pydantic_ai.settings import ModelSettings
 
 from endturn.engine.context import Proceed, Work
@@ -33,15 +34,16 @@ async def stage(proceed: Proceed, work: Work) -> Outcome:
 
     voters = [_voter(work, _sampling_settings(config, number)) for number in range(settings.votes)]
     ended = await asyncio.gather(*map(proceed, voters), return_exceptions=True)
-    work.transcript.set_aside = [message for voter in voters for message in voter.transcript.turn]
+    work.transcript.set_aside = _messages_of(voters)
     work.transcript.earlier = voters[0].transcript.earlier
     work.transcript.instructions = voters[0].transcript.instructions
 
     outcomes = _valid_outcomes(ended)
-    answers = [outcome.answer.data for outcome in outcomes if outcome.answer]
-    shares = shares_of(work.task.spec.result, answers) if answers else {}
+    shares = _shares_among(work.task.spec.result, outcomes)
     winner = _commonest(work.task.spec.result, outcomes, shares)
     if winner.answer is None:  # most votes were to skip, or to give up
+        work.transcript.turn = _messages_of(each for each in voters if each.task.outcome is winner)
+        work.transcript.set_aside = _messages_of(each for each in voters if each.task.outcome is not winner)
         return winner
     try:
         return await accept_answer(work, Answer(winner.answer.data, shares), "model", winner.model_name)
@@ -82,6 +84,10 @@ def _voter(work: Work, model_settings: ModelSettings) -> Work:
     return replace(work, task=task, emit=emit, transcript=Transcript(), _config=None)
 
 
+def _messages_of(voters: Iterable[Work]) -> list[ModelMessage]:
+    return [message for voter in voters for message in voter.transcript.turn]
+
+
 def _valid_outcomes(ended: Sequence[Outcome | BaseException]) -> list[Outcome]:
     """An invalid vote is left out. Any other error ends the task, or the shares would mislead."""
     errors = [each for each in ended if isinstance(each, BaseException)]
@@ -92,6 +98,12 @@ def _valid_outcomes(ended: Sequence[Outcome | BaseException]) -> list[Outcome]:
     if not outcomes:
         raise errors[0]
     return outcomes
+
+
+def _shares_among(result: ResultType, outcomes: Sequence[Outcome]) -> Probabilities:
+    """Each label's share of all the votes, so that those to skip or to give up lower the confidence."""
+    answers = [outcome.answer.data for outcome in outcomes if outcome.answer]
+    return shares_of(result, answers, out_of=len(outcomes))
 
 
 def _commonest(result: ResultType, outcomes: Sequence[Outcome], shares: Probabilities) -> Outcome:

@@ -125,15 +125,15 @@ def _spellings(raw: object) -> set[bytes]:
     return {json.dumps(raw, ensure_ascii=escaped).encode(errors="replace") for escaped in (False, True)}
 
 
-def shares_of(result: ResultType, answers: Sequence[object]) -> Probabilities:
-    """For each label of a result, the share of the answers that made each choice."""
+def shares_of(result: ResultType, answers: Sequence[object], out_of: int = 1) -> Probabilities:
+    """For each label of a result, the share of `out_of` votes whose answers made each choice."""
     answers = [result.respelt(answer) for answer in answers]
     shares = {}
     for path, label_type in result.label_fields.items():
         counts = Counter[str]()
         for answer in answers:
             counts.update(_choices_at(path, answer, label_type))
-        shares[path] = {key: counts[key] / len(answers) for key in map(label_type.key_of, label_type.choices)}
+        shares[path] = {key: counts[key] / out_of for key in map(label_type.key_of, label_type.choices)}
     return shares
 
 
