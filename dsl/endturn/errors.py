@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Attempt(NamedTuple):
-    """A reply that was refused, as the model sent it, and the reason."""
+    """A reply that was rejected, as the model sent it, and the reason."""
 
     reply: str
     reason: str
@@ -71,7 +71,7 @@ class TaskFailed(EndTurnError):
 
     @property
     def attempts(self) -> list[Attempt]:
-        """Each reply that was refused, oldest first."""
+        """Each reply that was rejected, oldest first."""
         return self.task.attempts
 
 

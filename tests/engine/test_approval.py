@@ -27,6 +27,7 @@ from endturn import (
     MapError,
     Quote,
     Swarm,
+    Task,
     TaskDefinitionError,
     TaskFailed,
     Thread,
@@ -327,6 +328,13 @@ def test_an_iterator_pauses_before_its_items_and_is_resumed(thread):
         next(steps.with_options(thread=thread)("Refund me."))
     assert list(steps.resume(thread, [caught.value.calls[0].id])) == ["a", "b"]
     assert refunds == [1]
+
+
+def test_a_plan_whose_subtasks_could_not_wait_for_approval_is_refused():
+    model = refunding(1)
+    with pytest.raises(TaskDefinitionError, match="subtasks"):
+        Task("Sort it out.", plan=True, tools=[REFUND], thread=Thread(), model=model).run()
+    assert not model.requests
 
 
 def test_a_stream_pauses_and_handlers_hear_the_rest(helper, thread):

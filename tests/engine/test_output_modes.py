@@ -186,3 +186,12 @@ def test_a_partial_text_is_the_text_so_far_and_starts_afresh_after_a_retry():
 
 def test_a_partial_label_is_its_name():
     assert partials(Task("Pick.", ["a", "b"], model=Fake(success(1))).stream())[-1] == "b"
+
+
+@pytest.mark.parametrize(("mode", "title"), [("tool", "# Tool"), ("text", "# JSON for")])
+def test_a_preview_tells_whether_an_ending_is_sent_as_a_tool(mode, title):
+    @task(model="test", output_mode=mode)
+    def count(text: str) -> int:
+        """Count the words."""
+
+    assert f"{title} MarkTaskSuccessful" in repr(count.preview("a b"))

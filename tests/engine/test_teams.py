@@ -248,3 +248,8 @@ def test_a_plan_keeps_context_that_is_named_goal():
     [step] = plan("Train.", context={"goal": "a marathon"}, model=model)
     assert step.context == {"goal": "a marathon"}
     assert set(model.requests[0].context.values()) == {"a marathon", "Train."}
+
+
+def test_a_plan_with_a_blank_step_goes_back():
+    model = Fake(*(success([{"id": 1, "instructions": text}]) for text in (" ", "Do.")))
+    assert [step.instructions for step in plan("Train.", model=model)] == ["Do."]

@@ -12,7 +12,7 @@ from pydantic_ai.messages import ModelResponse, ToolCallPart
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 from rich.console import Console
 
-from endturn import Agent, ConsoleHandler, InvalidResult, Task, events, task
+from endturn import Agent, ConsoleHandler, InvalidResult, Task, Thread, events, task, using
 from tests.fakes import Fake, answering, call, echo, raw, success
 
 
@@ -251,3 +251,18 @@ def test_a_handler_that_edits_arguments_does_not_change_the_call():
     model.stream_function = None
     Task("Add.", tools=[add], handlers=[redact], model=model).run()
     assert model.requests[1].returns == ["3"]
+
+
+@pytest.mark.parametrize("kind", [events.EndTurnToolResultEvent, events.RunEndEvent])
+def test_a_handler_does_not_hear_its_own_calls_nor_add_them_to_the_thread(kind):
+    reviews = []
+
+    async def review(event):
+        if isinstance(event, kind) and len(reviews) < 3:
+            reviews.append(Task("Review."))
+            await reviews[-1].run_async()
+
+    with using(model=answering("fine"), handlers=[review]), Thread() as thread:
+        Task("Write.").run()
+    assert [each.result for each in reviews] == ["fine"]
+    assert len(thread.get_messages()) == 3

@@ -14,7 +14,13 @@ from weakref import WeakValueDictionary
 from endturn import scope
 from endturn.engine.early_stop import EarlyStop
 from endturn.engine.emitter import Emitter
-from endturn.engine.turn.config import TurnConfig, configure_turn, first_actor, model_choices
+from endturn.engine.turn.config import (
+    TurnConfig,
+    configure_turn,
+    first_actor,
+    inherited_settings,
+    model_choices,
+)
 from endturn.sync import Offload, in_thread
 from endturn.tasks.outcome import Outcome
 from endturn.tasks.prompt import Prompt, wire_prompt
@@ -120,11 +126,8 @@ class Work:
         return self._examples
 
     def user_code(self) -> AbstractContextManager[None]:
-        """The scope of a tool or a validator: the calls that it makes inherit the model, and little else."""
-        settings = self.task.spec.settings
-        return scope.scoped(
-            settings.inside_tool(model_choices(settings, self.emit.actor), self.emit.handlers)
-        )
+        """The scope of a tool or a validator."""
+        return scope.scoped(inherited_settings(self.task.spec.settings, self.emit.actor, self.emit.handlers))
 
 
 def _prompt_of(paused: PausedTurn) -> Prompt:

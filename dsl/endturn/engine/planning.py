@@ -14,7 +14,7 @@ from pydantic_ai.messages import UserContent
 from endturn import scope
 from endturn.actors.actor import Actor
 from endturn.engine.api import run_tasks_async
-from endturn.engine.turn.config import first_actor, model_choices
+from endturn.engine.turn.config import first_actor, inherited_settings
 from endturn.errors import LimitExceeded, TaskFailed
 from endturn.limits import MAX_PLANNED_TASKS
 from endturn.options import Handler, Settings
@@ -43,6 +43,8 @@ def _in_working_order(steps: list[Step]) -> list[Step]:
     if len(by_id) < len(steps):
         raise ValueError("Give each step a different id.")
     for step in steps:
+        if not step.instructions.strip():
+            raise ValueError(f"Step {step.id} has no instructions.")
         # Small models make the first step depend on itself rather than leave the list empty.
         step.depends_on = [other for other in step.depends_on if other != step.id]
         if unknown := [other for other in step.depends_on if other not in by_id]:
@@ -57,10 +59,9 @@ def planner(
     goal: str, settings: Settings, context: Mapping[str, object], attachments: Sequence[UserContent] = ()
 ) -> Task[list[Step]]:
     """The task whose result is a plan. It has a fresh thread, and no tools with which to start the work."""
-    bare = settings._replace(
-        thread=None, tools=(), memories=(), agent=None, cache=None, runner=None, votes=1, batch_api=False
-    )
-    bare = bare._replace(model=settings.inside_tool(model_choices(settings, first_actor(settings)), ()).model)
+    model = inherited_settings(settings, first_actor(settings)).model
+    bare = settings._replace(model=model, agent=None, thread=None, tools=(), memories=())
+    bare = bare._replace(cache=None, runner=None, votes=1, batch_api=False)
     goal_name = "goal"
     while goal_name in context:
         goal_name = f"main_{goal_name}"

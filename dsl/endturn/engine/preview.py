@@ -39,6 +39,8 @@ class Preview:
     """The examples and the thread's turns, which go before the prompt."""
     output_instructions: str = ""
     """What the output mode adds to the instructions."""
+    sent_as_json: Sequence[str] = ()
+    """The names of the EndTurn tools for which JSON is asked, in place of a call."""
 
     def __repr__(self) -> str:
         sections = {
@@ -50,7 +52,8 @@ class Preview:
         }
         for tool in self.tools:
             schema = json.dumps(tool.parameters_json_schema, indent=2, ensure_ascii=False)
-            sections[f"Tool {tool.name}"] = f"{tool.description or ''}\n{schema}".strip()
+            kind = "JSON for" if tool.name in self.sent_as_json else "Tool"
+            sections[f"{kind} {tool.name}"] = f"{tool.description or ''}\n{schema}".strip()
         text = "\n\n".join(f"# {title}\n{body}" for title, body in sections.items() if body)
         return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 
@@ -97,6 +100,7 @@ async def preview(task: Task[object]) -> Preview:
         [*tools, *output.definitions],
         earlier,
         sent.removeprefix(work.transcript.instructions).strip(),
+        () if output.uses_tools else output.names,
     )
 
 

@@ -57,6 +57,7 @@ class Link(NamedTuple):
 
     name: str
     depth: int
+    """How many containers down in that input it is."""
     task: Task[Any]
 
 
@@ -86,9 +87,8 @@ class Inputs:
             if task.outcome and (failure := task.outcome.failure):
                 # The first failure, not the chain of all that followed from it.
                 root = failure.__cause__ if isinstance(failure, DependencyFailed) else None
-                raise DependencyFailed(f"{task.friendly_name()}, given as {name!r}, failed") from (
-                    root or failure
-                )
+                message = f"{task.friendly_name()}, given as {name!r}, failed"
+                raise DependencyFailed(message) from (root or failure)
             if task.is_skipped() and not admits_none(name, depth):
                 raise DependencyFailed(f"{task.friendly_name()} was skipped, and {name!r} admits no None")
 

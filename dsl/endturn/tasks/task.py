@@ -324,7 +324,7 @@ class Task(TaskStatus, Generic[T_co]):
 
     def is_ready(self) -> bool:
         """Incomplete, with every dependency and subtask complete."""
-        return self.is_incomplete() and all(each.is_complete() for each in self.prerequisites)
+        return self.is_incomplete() and all(map(Task.is_complete, self.prerequisites))
 
     def __enter__(self) -> Self:
         scope.enter(self, parent=self)

@@ -15,7 +15,7 @@ _PROBABILITIES = TypeAdapter(dict[str, dict[str, float]])
 
 
 class CacheEntry(NamedTuple):
-    """It is stored as a JSON object, in which only `result` is required."""
+    """A cached answer. It is stored as a JSON object, in which only `result` is required."""
 
     answer: Answer
     model_name: str | None = None

@@ -40,13 +40,9 @@ async def stage(proceed: Proceed, work: Work) -> Outcome:
 def may_share(spec: TaskSpec) -> bool:
     """Whether a task may go in a pack, as far as can be told before its prompt is built."""
     settings, agent = spec.settings, spec.settings.agent
-    if (
-        settings.batch_size == 1
-        or settings.votes > 1
-        or settings.tools
-        or settings.memories
-        or settings.thread
-    ):
+    if settings.batch_size == 1 or settings.votes > 1:
+        return False
+    if settings.tools or settings.memories or settings.thread:
         return False
     if agent and (agent.get_tools() or agent.get_end_turn_tools() or agent.toolsets or agent.capabilities):
         return False

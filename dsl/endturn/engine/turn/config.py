@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from pydantic_ai.capabilities import Caching, Instrumentation
 from pydantic_ai.models import Model
@@ -15,7 +15,7 @@ from endturn.engine.turn.output_tools import OutputTools, output_tools_for
 from endturn.models.output_mode import Mode, Needs, choose_mode
 from endturn.models.profile import AnswerProfile, profile_of
 from endturn.models.resolve import resolve_model
-from endturn.options import ModelChoice, Settings, ToolLike, without_repeats
+from endturn.options import Handler, ModelChoice, Settings, ToolLike, without_repeats
 from endturn.tasks import end_turn
 from endturn.tasks.prompt import describe_memories
 from endturn.tasks.spec import TaskSpec
@@ -80,9 +80,14 @@ def model_choices(settings: Settings, actor: Actor) -> Sequence[ModelChoice]:
     chosen = settings.model or actor.model
     if settings.agent_outranks_model and actor.model:
         chosen = actor.model
-    if isinstance(chosen, str | Model | None):
-        return (chosen,)
-    return chosen
+    if isinstance(chosen, (list, tuple)):
+        return chosen
+    return (cast(ModelChoice, chosen),)
+
+
+def inherited_settings(settings: Settings, actor: Actor, handlers: tuple[Handler, ...] = ()) -> Settings:
+    """What a call gets that is made by a task's tool, validator or handler: its model, and little else."""
+    return settings.inside_tool(model_choices(settings, actor), handlers)
 
 
 async def configure_turn(spec: TaskSpec, actor: Actor, static: str, choice: ModelChoice) -> TurnConfig:

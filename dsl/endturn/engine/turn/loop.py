@@ -98,6 +98,8 @@ class TurnLoop:
                     return NO_REPLY
                 calls = waiting.calls
             except TaskFailed as failure:
+                if self._task.is_complete():  # by hand, while the request was under way
+                    return NO_REPLY
                 if not await self._make_room(failure):
                     raise
                 continue

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from pydantic_ai import ApprovalRequiredToolset, CombinedToolset, FunctionToolset, Tool, WrapperToolset
 
@@ -16,9 +16,8 @@ from endturn.tasks.spec import TaskSpec
 def require_answerable(spec: TaskSpec, config: TurnConfig) -> None:
     if spec.result.has_quotes and not CallContext(spec.arguments).sources:
         raise TaskDefinitionError("its result holds a Quote, but it has no text argument to quote from.")
-    can_be_approved = spec.settings.thread or spec.settings.approve or config.actor.capabilities
-    if config.needs.has_tools and not can_be_approved:
-        _require_no_approval([*config.tools, *config.actor.toolsets])
+    if config.needs.has_tools:
+        _require_approver(spec, config)
     gives_no_figures = config.profile.kind == "hosted" and not config.profile.has_logprobs
     if spec.result.scored_paths and spec.settings.votes == 1 and gives_no_figures:
         raise SetupError(
@@ -27,17 +26,30 @@ def require_answerable(spec: TaskSpec, config: TurnConfig) -> None:
         )
 
 
-def _require_no_approval(tools: Iterable[object]) -> None:
-    """A tool that asks for approval only while it runs is found then."""
+def _require_approver(spec: TaskSpec, config: TurnConfig) -> None:
+    if spec.settings.approve or config.actor.capabilities:  # a capability may be there to decide
+        return
+    for what in _needing_approval([*config.tools, *config.actor.toolsets]):
+        if spec.plan:
+            raise TaskDefinitionError(
+                f"{what} needs approval, for which planned subtasks cannot wait. "
+                "Give approve= a function that decides."
+            )
+        if spec.settings.thread is None:
+            raise nobody_to_approve(what)
+
+
+def _needing_approval(tools: Iterable[object]) -> Iterator[str]:
+    """The tools that declare it, in words. One that asks for approval only while it runs is found then."""
     for each in tools:
         match each:
             case Tool(requires_approval=True):
-                raise nobody_to_approve(f"the tool {each.name}")
+                yield f"the tool {each.name}"
             case ApprovalRequiredToolset():
-                raise nobody_to_approve("an ApprovalRequiredToolset")
+                yield "an ApprovalRequiredToolset"
             case FunctionToolset():
-                _require_no_approval(each.tools.values())
+                yield from _needing_approval(each.tools.values())
             case WrapperToolset():
-                _require_no_approval([each.wrapped])
+                yield from _needing_approval([each.wrapped])
             case CombinedToolset():
-                _require_no_approval(each.toolsets)
+                yield from _needing_approval(each.toolsets)

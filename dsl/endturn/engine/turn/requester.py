@@ -37,7 +37,7 @@ Amend = Callable[[Request], Request]
 
 
 class Requester:
-    """It bounds the turns, and moves to the next output mode when a server refuses one."""
+    """Sends a task's requests, within `max_turns`. If a server refuses an output mode, it tries the next."""
 
     def __init__(self, work: Work, config: TurnConfig) -> None:
         self.work = work
@@ -108,15 +108,13 @@ def _encodable(response: ModelResponse) -> ModelResponse:
 
 
 def _encodable_part(part: ModelResponsePart) -> ModelResponsePart:
+    if isinstance(part, ToolCallPart):
+        text = part.args
+        if not isinstance(text, str):
+            text = json.dumps(text, ensure_ascii=False, default=str)
+        clean = without_surrogates(text)
+        return part if clean is text else replace(part, args=clean)
     if isinstance(part, TextPart | ThinkingPart):
         clean = without_surrogates(part.content)
         return part if clean is part.content else replace(part, content=clean)
-    if isinstance(part, ToolCallPart):
-        text = (
-            part.args
-            if isinstance(part.args, str)
-            else json.dumps(part.args, ensure_ascii=False, default=str)
-        )
-        clean = without_surrogates(text)
-        return part if clean is text else replace(part, args=clean)
     return part

@@ -36,7 +36,7 @@ class Reply(NamedTuple):
 
     response: ModelResponse
     answers: Sequence[ModelRequestPart] = ()
-    """What has been said to its calls so far."""
+    """The results of the ordinary tools that it called as well."""
 
 
 NO_REPLY = Reply(ModelResponse([]))

@@ -48,15 +48,16 @@ class Verdict(NamedTuple):
 
 
 def validate_reply(reply: Reply, requester: Requester) -> Verdict:
+    """Decode the reply's endings. If any call in it is at fault, none takes effect."""
     response, answers = reply
     output_tools = requester.config.output_tools
     if reason := malformed_reason(response):
         calls = tool_calls_in(response)
         return Verdict(calls, [], {call.id: reason for call in calls} or {"": reason})
     returns = {part.tool_call_id: part for part in answers if isinstance(part, ToolReturnPart)}
-    calls = [
-        c for c in calls_in(response, output_tools) if c.name in output_tools.tools or c.id not in returns
-    ]
+    calls = calls_in(response, output_tools)
+    if returns:
+        calls = [call for call in calls if call.name in output_tools.tools or call.id not in returns]
     if not calls:
         return Verdict([], [], {"": f"A plain reply is not accepted. {output_tools.format.how_to_finish}"})
 
@@ -84,6 +85,7 @@ def validate_reply(reply: Reply, requester: Requester) -> Verdict:
 
 
 def rejection(calls: Sequence[Call], reasons: Mapping[str, str]) -> Verdict:
+    """The verdict that rejects all the calls, since some have these `reasons` against them."""
     return Verdict(calls, [], {call.id: reasons.get(call.id, _BESIDE_A_FAILURE) for call in calls})
 
 
@@ -98,7 +100,7 @@ def _decode(
     raw = arguments_of(call)
     if tool.gives_result:
         raw = tool.type.unwrap(raw)
-    if any(each.tool is tool and dump_json(each.raw) == dump_json(raw) for each in earlier):
+    if earlier and any(each.tool is tool and dump_json(each.raw) == dump_json(raw) for each in earlier):
         return None
     if not tool.gives_result:
         return Ending(call, tool, raw, tool.type.decode(raw, context=CallContext(spec.arguments)))
@@ -119,20 +121,11 @@ def feedback(verdict: Verdict, tool_replies: Mapping[str, str]) -> list[ModelReq
     if reason := verdict.reasons.get(""):
         # Not a RetryFeedbackPart: that adds a late system message, which many chat templates refuse.
         return [UserPromptPart(reason)]
-    parts: list[ModelRequestPart] = []
-    for call in verdict.calls:
-        if not call.id:
-            continue
-        if call.id in tool_replies or not verdict.reasons:
-            parts.append(ToolReturnPart(call.name, tool_replies.get(call.id, DONE), call.id))
-        else:
-            parts.append(
-                ToolReturnPart(
-                    call.name,
-                    verdict.reasons[call.id],
-                    call.id,
-                    outcome="retried",
-                    retry=RetryInfo("validation_error"),
-                )
-            )
-    return parts
+    return [_answer(call, verdict, tool_replies) for call in verdict.calls if call.id]
+
+
+def _answer(call: Call, verdict: Verdict, tool_replies: Mapping[str, str]) -> ToolReturnPart:
+    if call.id in tool_replies or not verdict.reasons:
+        return ToolReturnPart(call.name, tool_replies.get(call.id, DONE), call.id)
+    reason = verdict.reasons[call.id]
+    return ToolReturnPart(call.name, reason, call.id, outcome="retried", retry=RetryInfo("validation_error"))

@@ -22,6 +22,8 @@ _SCHEMA_IN_PROMPT = "Reply with JSON that fits this schema:\n{schema}"
 
 
 class ToolSchema(NamedTuple):
+    """What a model is told of one EndTurn tool."""
+
     description: str | None
     arguments: Schema
 
