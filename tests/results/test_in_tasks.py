@@ -9,8 +9,8 @@ from typing import Annotated, Literal
 
 import numpy
 import pytest
-from pydantic import AfterValidator, BaseModel
-from pydantic_ai.messages import ModelResponse
+from pydantic import AfterValidator, BaseModel, PlainSerializer, field_serializer
+from pydantic_ai.messages import BinaryContent, ModelResponse
 
 from endturn import (
     InvalidResult,
@@ -268,3 +268,49 @@ def test_a_body_may_give_a_label_as_any_kind_of_string():
         return text
 
     assert type(by_rule(numpy.array(["delivery"])[0])) is str
+
+
+class User(BaseModel):
+    name: str
+    card: Annotated[str, PlainSerializer(lambda _: "masked")] = ""
+    phone: str = ""
+
+    @field_serializer("phone")
+    def masked(self, phone):
+        return "masked"
+
+
+class StoredUser(User):
+    password: str
+
+
+@pytest.mark.parametrize(
+    "user",
+    [
+        StoredUser(name="Ann", password="secret"),
+        {"name": "Ann", "password": "secret"},
+        User(name="Ann", card="secret"),
+        User(name="Ann", phone="secret"),
+    ],
+)
+def test_a_quote_comes_only_from_what_is_sent(user):
+    @task(model=answering("secret", "Ann"))
+    def cite(users: list[User]) -> Quote: ...
+
+    assert cite([user]) == "Ann"
+
+
+@pytest.mark.parametrize("pages", [numpy.array(["a", "Bob"]), {1: "a", 2: "Bob"}.values()])
+def test_any_collection_that_is_sent_can_be_quoted(pages):
+    quote = Task("Who?", Quote, context={"pages": pages}, model=answering("bob")).run()
+    assert quote.argument == "pages[1]"
+
+
+def test_an_attachment_is_no_text_to_quote():
+    with pytest.raises(TaskDefinitionError, match="no text argument"):
+        Task(
+            "Who?",
+            Quote,
+            context={"scan": BinaryContent(b"", media_type="image/png")},
+            model=answering("png"),
+        ).run()

@@ -16,6 +16,7 @@ from endturn.results import text_search
 from endturn.results.compiler import compile_result
 from endturn.results.context import CallContext
 from endturn.results.quote import Quote
+from endturn.values.texts import texts_in
 from tests.results.strategies import seeded
 
 
@@ -37,8 +38,12 @@ class Pair(NamedTuple):
     text: Quote
 
 
+def context_of(arguments):
+    return CallContext(arguments, find_texts=lambda: texts_in(arguments))
+
+
 def decode(result_type, raw, **arguments):
-    return compile_result(result_type).decode(raw, context=CallContext(arguments))
+    return compile_result(result_type).decode(raw, context=context_of(arguments))
 
 
 @pytest.mark.parametrize(
@@ -150,7 +155,7 @@ def test_members_of_a_union_share_the_occurrences(tagged):
 
 
 def test_an_iterators_items_go_on_where_the_streamed_ones_ended():
-    compiled, context = compile_result(Iterator[Quote]), CallContext({"text": "a a"})
+    compiled, context = compile_result(Iterator[Quote]), context_of({"text": "a a"})
     first = compiled.item.decode("a", context=context)
     assert [each.start for each in compiled.decode_rest(["a", "a"], [first], context)] == [0, 2]
 
@@ -199,17 +204,17 @@ def test_outside_a_call_it_is_read_and_written_as_text():
 def test_a_value_from_python_gets_offsets_and_is_not_itself_changed():
     given = (Payment(payer="b"), Mention("b"), "b")
     compiled = compile_result(tuple[Payment, Mention, Quote])
-    payment, mention, quote = compiled.check(given, CallContext({"text": "a b"}))
+    payment, mention, quote = compiled.check(given, context_of({"text": "a b"}))
     assert payment.payer.start == mention.text.start == quote.start == 2
     assert given[0].payer.start == 0
     with pytest.raises(ValueError, match="not in the text"):
-        compiled.check(given, CallContext({"text": "a c"}))
+        compiled.check(given, context_of({"text": "a c"}))
 
 
 def test_quotes_that_were_found_keep_their_places_when_checked_again():
     compiled = compile_result(list[Quote])
     found = decode(list[Quote], ["a", "a"], text="a a")
-    assert [each.start for each in compiled.recheck(found[::-1], CallContext({"text": "a a"}))] == [2, 0]
+    assert [each.start for each in compiled.recheck(found[::-1], context_of({"text": "a a"}))] == [2, 0]
 
 
 def test_validators_find_the_arguments_in_their_context():

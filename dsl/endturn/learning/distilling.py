@@ -15,7 +15,6 @@ from endturn.learning.predictor import with_classifier
 from endturn.learning.rows import digest_of_additions
 from endturn.learning.trained import KnownRow, Trained
 from endturn.learning.training import Training, set_threshold
-from endturn.results.context import CallContext
 from endturn.sync import in_thread
 from endturn.tasks.task import Task
 from endturn.text import one_line
@@ -128,7 +127,7 @@ class Distilling:
         assert task.outcome is not None
         result, value, given = task.spec.result, task.outcome.value, task.outcome.answer
         if given and task.spec.result_validator:  # it will run again on whatever is answered from this
-            value = result.decode(given.data, True, CallContext(task.spec.arguments, given.probabilities))
+            value = result.decode(given.data, True, task.spec.call_context(given.probabilities))
         answer = result.to_raw(value)
         figures = given and given.probabilities
         if not figures and result.scored_paths:  # a body or a fake answered

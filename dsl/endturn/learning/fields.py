@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import JsonValue
 
+from endturn.json_schemas import Schema
 from endturn.learning.classifier import Flags, Floats
 from endturn.learning.classifier.heads import Head, OneOf, SomeOf
 from endturn.learning.classifier.model import spans
 from endturn.learning.rows import nested
-from endturn.results.adapters import Schema
 from endturn.results.enum_docstrings import member_docstring
 from endturn.results.label_type import LabelType
 from endturn.results.labels import Name, name_as_text

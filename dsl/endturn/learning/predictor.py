@@ -22,7 +22,6 @@ from endturn.learning.rows import Row, digest_of_additions, read_row
 from endturn.learning.scripts import LATIN, script_of
 from endturn.learning.trained import KnownRow, Trained
 from endturn.learning.vector_index import VectorIndex
-from endturn.results.context import CallContext
 from endturn.results.result_type import explain
 from endturn.sync import in_thread
 from endturn.tasks.inputs import Inputs
@@ -153,9 +152,7 @@ class ClassifierPredictor:
             task = call_with(self._function, self._arguments[position])
             task.finish(_outcome(task, answer))
             tasks.append(task)
-            expected.append(
-                task.spec.result.coerce(trained.rows[position].answer, CallContext(task.spec.arguments))
-            )
+            expected.append(task.spec.result.coerce(trained.rows[position].answer, task.spec.call_context()))
 
         title = (
             f"{self._function.definition.name}: {len(tasks):,} rows that the classifier was not trained on"
@@ -173,9 +170,7 @@ class ClassifierPredictor:
 
 def _outcome(task: Task[object], answer: Answer) -> Outcome:
     try:
-        value = task.spec.result.decode(
-            answer.data, True, CallContext(task.spec.arguments, answer.probabilities)
-        )
+        value = task.spec.result.decode(answer.data, True, task.spec.call_context(answer.probabilities))
     except ValueError as error:
         return Outcome.failed(InvalidResult(f"the classifier's answer was rejected: {explain(error)}"))
     return Outcome.success(value, "classifier", answer=answer)

@@ -14,7 +14,6 @@ from pydantic import ConfigDict, JsonValue, PydanticUserError, TypeAdapter
 
 from endturn.errors import LimitExceeded, TaskDefinitionError
 from endturn.learning.rows import Row, read_row
-from endturn.results.context import CallContext
 from endturn.results.result_type import ResultType, explain
 from endturn.tables.reading import Table, is_frame
 from endturn.tasks.task import Task
@@ -81,7 +80,7 @@ class Reader:
                 if pair[1] is None and allow_skip:
                     read.append(Labelled(task, row, None, None))
                 else:
-                    expected = _as_result(pair[1], self._result, task.spec.arguments)
+                    expected = _as_result(pair[1], self._result, task)
                     read.append(Labelled(task, row, expected, self._result.to_raw(expected)))
         if not read:
             raise self.error("there are no examples. Give (row, result) pairs.")
@@ -111,7 +110,9 @@ class Reader:
         return list(zip(self._frame_rows(table, column), results, strict=True))
 
     def _frame_rows(self, table: Table, *without: str) -> Sequence[object]:
-        return [_Cells(cells) for cells in table.arguments(self._function.__signature__, without=without)]
+        function = self._function
+        rows = table.arguments(function.__signature__, without=without, declared=function.definition.declared)
+        return [_Cells(cells) for cells in rows]
 
     def _listed(self, given: object, what: str) -> Sequence[object]:
         if isinstance(given, Mapping):
@@ -180,7 +181,7 @@ def _checkers(function: TaskFunction) -> dict[str, TypeAdapter[tuple[object]]]:
     return checkers
 
 
-def _as_result(given: object, result: ResultType, arguments: Mapping[str, object]) -> object:
+def _as_result(given: object, result: ResultType, task: Task[object]) -> object:
     """A value of the result type, from one or from its JSON form, as a file or a frame would have it."""
     if type(given).__module__ == "numpy" and hasattr(given, "tolist"):
         given = given.tolist()
@@ -192,11 +193,11 @@ def _as_result(given: object, result: ResultType, arguments: Mapping[str, object
     ):
         given = bool(given)  # as tables often spell it
     with suppress(ValueError):
-        return result.check(given, CallContext(arguments))
+        return result.check(given, task.spec.call_context())
     try:
         if result.labels and not result.labels.indices_would_mislead() and _has_index(given):
             raise ValueError("give a label, not its index")
-        return result.coerce(given, CallContext(arguments))
+        return result.coerce(given, task.spec.call_context())
     except ValueError as error:
         reason = explain(error)
         if result.labels and "index" in reason and not _has_index(given):

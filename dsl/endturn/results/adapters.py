@@ -20,7 +20,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from typing_extensions import is_typeddict
 
 from endturn.errors import TaskDefinitionError
-from endturn.json_schemas import Schema as Schema
+from endturn.json_schemas import Schema
 from endturn.results import core_schemas
 from endturn.results.annotations import children, type_name, walk
 from endturn.results.enum_docstrings import member_docstring

@@ -2,30 +2,33 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
-from enum import Enum
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
-
-from endturn.limits import MAX_NESTING
 
 if TYPE_CHECKING:
     from endturn.results.quote_finder import QuoteFinder
 
 Probabilities: TypeAlias = Mapping[str, Mapping[str, float]]
-"""By path, such as `result` or `result.team`, the probability of each label's name."""
+"""By the path of a label, such as `result` or `result.team`, and then by each choice's name."""
 
 
 class CallContext(Mapping[str, object]):
     """A call's arguments by name, which validators get as `info.context`.
 
     It remembers which occurrences of a text have been quoted, so each reply needs a new one.
+    `find_texts` gives those that a `Quote` may come from, by path. It is called only if one is needed.
     """
 
-    def __init__(self, arguments: Mapping[str, object], probabilities: Probabilities | None = None) -> None:
+    def __init__(
+        self,
+        arguments: Mapping[str, object],
+        probabilities: Probabilities | None = None,
+        find_texts: Callable[[], Mapping[str, str]] = dict,
+    ) -> None:
         self._arguments = arguments
+        self._find_texts = find_texts
         self.probabilities = probabilities
 
     def __getitem__(self, name: str) -> object:
@@ -41,20 +44,19 @@ class CallContext(Mapping[str, object]):
         return f"CallContext({', '.join(self._arguments)})"
 
     @cached_property
-    def texts(self) -> dict[str, str]:
-        """Each text in the arguments, by its path, such as `contract`, `pages[2]` or `email.body`."""
-        return {path: text for name, value in self.items() for path, text in _texts(name, value, 0)}
+    def _texts(self) -> Mapping[str, str]:
+        return self._find_texts()
 
     @property
     def sources(self) -> list[str]:
         """The texts that a `Quote` may come from."""
-        return list(self.texts.values())
+        return list(self._texts.values())
 
     @cached_property
     def quotes(self) -> QuoteFinder:
         from endturn.results.quote_finder import QuoteFinder
 
-        return QuoteFinder(self.texts)
+        return QuoteFinder(self._texts)
 
 
 class Validation(NamedTuple):
@@ -71,30 +73,3 @@ class Validation(NamedTuple):
 
 
 current_validation: ContextVar[Validation | None] = ContextVar("current_validation", default=None)
-
-
-def _texts(path: str, value: object, depth: int) -> Iterator[tuple[str, str]]:
-    if isinstance(value, Enum):
-        return
-    if isinstance(value, str):
-        yield path, value
-    elif depth < MAX_NESTING:
-        for step, item in _items(value):
-            yield from _texts(path + step, item, depth + 1)
-
-
-def _items(value: object) -> list[tuple[str, object]]:
-    """What a container or a record holds, each with its step in a path."""
-    if isinstance(value, Mapping):
-        return [(f"[{key!r}]", item) for key, item in value.items()]
-    if isinstance(value, set | frozenset):
-        value = sorted(item for item in value if isinstance(item, str))
-    if isinstance(value, Sequence) and not isinstance(value, bytes | bytearray | range):
-        return [(f"[{index}]", item) for index, item in enumerate(value)]
-    if fields := getattr(type(value), "__pydantic_fields__", None):
-        names = [name for name, field in fields.items() if not field.exclude]
-    elif dataclasses.is_dataclass(value):
-        names = [field.name for field in dataclasses.fields(value)]
-    else:
-        return []
-    return [(f".{name}", getattr(value, name, None)) for name in names]

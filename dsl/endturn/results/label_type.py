@@ -16,7 +16,6 @@ from endturn.results.classifier import Classifier
 from endturn.results.context import CallContext
 from endturn.results.findings import Findings
 from endturn.results.json_text import dump_json, parse_if_quoted
-from endturn.results.label_schemas import LARGEST_ENUM as LARGEST_ENUM
 from endturn.results.label_schemas import LabelSchemas
 from endturn.results.labels import Labels, Name, name_as_text
 from endturn.results.result_type import ResultType

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from enum import Enum
@@ -11,6 +10,8 @@ from numbers import Number
 from typing import Any, Generic, Literal, Protocol, TypeAlias, get_args, get_origin, overload
 
 from typing_extensions import TypeForm, TypeVar
+
+from endturn.missing import is_missing
 
 L = TypeVar("L")
 R_co = TypeVar("R_co", covariant=True, default=Any)
@@ -166,13 +167,7 @@ def _distinct_cells(column: Any) -> list[object]:
     """The values in a data frame's column or an array, each once, without the missing ones."""
     as_list = next((name for name in ("to_pylist", "to_list", "tolist") if hasattr(column, name)), None)
     cells = getattr(column, as_list)() if as_list else column
-    return list({_identity(cell): cell for cell in cells if not _is_missing(cell)}.values())
-
-
-def _is_missing(cell: object) -> bool:
-    if isinstance(cell, float):
-        return math.isnan(cell)
-    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
+    return list({_identity(cell): cell for cell in cells if not is_missing(cell)}.values())
 
 
 def _identity(label: object) -> object:

@@ -12,8 +12,8 @@ from types import NoneType
 from typing import TYPE_CHECKING, Any
 
 from endturn.errors import TaskDefinitionError
+from endturn.missing import is_missing
 from endturn.text import one_line
-from endturn.values.missing import is_missing
 from endturn.values.walk import copy_of
 
 if TYPE_CHECKING:

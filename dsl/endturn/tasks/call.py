@@ -7,13 +7,13 @@ from numbers import Number
 from typing import TYPE_CHECKING, NamedTuple
 
 from endturn.errors import TaskDefinitionError
+from endturn.missing import is_missing
 from endturn.options import Settings
 from endturn.placeholders import Placeholder
 from endturn.results.annotations import admits_none
 from endturn.tasks.inputs import Inputs, result_as_argument, result_as_data, result_as_declared
 from endturn.tasks.learned import Learned
 from endturn.tasks.spec import TaskSpec
-from endturn.values.missing import is_missing
 from endturn.values.typed import Typed
 from endturn.values.walk import copy_of, walked
 

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from endturn.errors import EndTurnError, LimitExceeded, TaskFailed
+from endturn.results.context import Probabilities as Probabilities
 from endturn.tasks.state import TaskState
 
 if TYPE_CHECKING:
     from pydantic import JsonValue
 
 Source: TypeAlias = Literal["model", "cache", "body", "classifier", "fake"]
-
-Probabilities: TypeAlias = Mapping[str, Mapping[str, float]]
-"""By the path of a label, such as `result` or `result.team`, and then by each choice's name."""
 
 
 class Answer(NamedTuple):

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeAlias, TypeVar, cast
 
 from endturn.options import Settings
-from endturn.tasks.inputs import Inputs
+from endturn.results.context import CallContext, Probabilities
+from endturn.tasks.inputs import Inputs, result_as_declared
 from endturn.tasks.learned import Learned
 
 if TYPE_CHECKING:
@@ -46,6 +47,17 @@ class TaskSpec(NamedTuple):
         if self.call is None or self.call.asked is None:
             return arguments
         return {**arguments, **self.call.asked.resolved()}
+
+    def call_context(self, probabilities: Probabilities | None = None) -> CallContext:
+        """What the result's validators may know of this call. Each reply needs a new one."""
+        return CallContext(self.arguments, probabilities, self._texts_sent)
+
+    def _texts_sent(self) -> dict[str, str]:
+        from endturn.values.texts import texts_in
+
+        if self.call is None:
+            return texts_in(self.inputs.resolved(result_as_declared))
+        return texts_in(self.call.arguments_as_data(self.inputs))
 
     def require_inputs(self) -> None:
         """Raise unless every input has a value: no task among them failed, and none is a missing cell."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from endturn.errors import TaskDefinitionError
-from endturn.results.context import CallContext
 from endturn.results.result_type import explain
 from endturn.sync import Offload, in_thread
 from endturn.tasks.callbacks import call_back
@@ -17,7 +16,7 @@ async def run_validator(spec: TaskSpec, value: object, offload: Offload = in_thr
         return value
     returned = await call_back(validator, value, offload)
     try:
-        checked = spec.result.recheck(returned, CallContext(spec.arguments))
+        checked = spec.result.recheck(returned, spec.call_context())
     except ValueError as error:
         raise TaskDefinitionError(
             f"result_validator returned a {type(returned).__name__} that is no {spec.result} "
@@ -28,5 +27,5 @@ async def run_validator(spec: TaskSpec, value: object, offload: Offload = in_thr
 
 async def validated(spec: TaskSpec, given: object, offload: Offload = in_thread) -> object:
     """The value of an answer that a program gave by hand, or `ValueError`."""
-    value = spec.result.coerce(given, CallContext(spec.arguments))
+    value = spec.result.coerce(given, spec.call_context())
     return await run_validator(spec, value, offload)

@@ -116,7 +116,7 @@ class FakeTasks:
         def answer(spec: TaskSpec) -> Outcome:
             value = value_for(spec.arguments)
             try:
-                return _outcome_of(definition, value, CallContext(spec.arguments))
+                return _outcome_of(definition, value, spec.call_context())
             except ValueError as error:
                 raise self._problems.add(f"the fake returned {_misfit(definition, value, error)}") from None
 

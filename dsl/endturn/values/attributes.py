@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from endturn.values.declared import declare, declared_result
+from endturn.values.declared import declare, declared_result, type_of_field
 from endturn.values.dumping import FOR_PROMPTS
 from endturn.values.encoder import Encoder
 from endturn.values.layout import Layout
@@ -42,7 +42,7 @@ def _field(value: object, layout: Layout, name: str) -> Typed:
     written = FOR_PROMPTS.written_fields(value, raws, layout)
     if layout.declared.is_root and layout.needs_pydantic:
         written = {"root": written}
-    _, declared = layout.fields.get(name, (None, declare(object)))
+    declared = type_of_field(layout, name)
     if isinstance(written, dict) and name in written:
         if name in raws and FOR_PROMPTS.is_unchanged(written[name], raws[name]):
             return Typed(raws[name], declared)

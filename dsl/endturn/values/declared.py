@@ -81,8 +81,14 @@ class Declared:
                 items.append(arguments[0])
         return self._either(items)
 
+    def of_items(self, count: int) -> list[Declared]:
+        """Of each item of a collection with this many."""
+        if self._positions and len(self._positions) == count:
+            return self._positions
+        return [self.item] * count
+
     @cached_property
-    def positions(self) -> list[Declared] | None:
+    def _positions(self) -> list[Declared] | None:
         """Of each item, if the only collection that it admits is a tuple of fixed length."""
         match self._containers:
             case [(cls, arguments)] if issubclass(cls, tuple) and ... not in arguments:
@@ -183,6 +189,14 @@ def _awaited(member: Member) -> object:
     if (issubclass(member.cls, Awaitable) or member.cls.__name__ == "ToolReturn") and get_args(annotation):
         annotation = get_args(annotation)[-1]
     return Annotated[annotation, *member.serializers] if member.serializers else annotation
+
+
+def type_of_field(layout: Layout, name: str) -> Declared:
+    """The type of one of a layout's fields, or else that of its record's extra ones."""
+    if name in layout.fields:
+        _, declared = layout.fields[name]
+        return declared
+    return declare(layout.declared.extra_annotation)
 
 
 def _layout(declared: Record, own: Record) -> Layout:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic_core import SchemaSerializer, core_schema
 
 from endturn.limits import MAX_VALUES
-from endturn.values.missing import is_missing
+from endturn.missing import is_missing
 from endturn.values.walk import Walk
 
 if TYPE_CHECKING:
@@ -79,6 +79,21 @@ class Dumper:
         for name in (declared.with_serializer - own.with_serializer) & written.keys():
             by_own[name] = written[name]
         return {name: by_own[name] for name in written if name in by_own}
+
+    def unchanged_fields(self, value: object, raws: Mapping[str, object], layout: Layout) -> list[str]:
+        """The names of the fields in `raws` that no serializer of the record changes or drops."""
+        written = self.written_fields(value, raws, layout)
+        if layout.declared.is_root and layout.needs_pydantic:
+            written = {"root": written}
+        if not isinstance(written, dict):
+            return []
+
+        def is_kept(name: str) -> bool:
+            if name in written:
+                return self.is_unchanged(written[name], raws[name])
+            return not layout.is_rewritten
+
+        return list(filter(is_kept, raws))
 
     def _written_by(self, record: Record, value: object, names: set[str]) -> object:
         is_whole = record.has_own_serializer or record.is_root

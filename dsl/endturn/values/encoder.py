@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from pydantic_core import MISSING
 
 from endturn.limits import MAX_NESTING, MAX_VALUES
+from endturn.missing import is_missing
 from endturn.results.labels import telling_value
 from endturn.results.scored import Scored
-from endturn.values.declared import Declared, declare
+from endturn.values.declared import Declared, declare, type_of_field
 from endturn.values.dumping import FOR_PROMPTS, FOR_TOOLS, is_numpy, plain
 from endturn.values.layout import Layout
-from endturn.values.missing import is_missing
 from endturn.values.records import is_record
 from endturn.values.typed import Typed
 from endturn.values.walk import TooDeep, TooMany, is_media_class
@@ -129,10 +129,8 @@ class Encoder:
         items = list(islice(value, MAX_VALUES + 1))
         depth = self._enter(len(items), depth)
         encode = self.encode
-        if (positions := declared.positions) and len(positions) == len(items):
-            return [encode(item, each, depth) for item, each in zip(items, positions, strict=True)]
-        each = declared.item
-        return [encode(item, each, depth) for item in items]
+        pairs = zip(items, declared.of_items(len(items)), strict=True)
+        return [encode(item, each, depth) for item, each in pairs]
 
     def _set(self, value: object, declared: Declared, depth: int) -> object:
         """Sorted, since a set's own order changes from process to process."""
@@ -175,19 +173,19 @@ class Encoder:
         depth = self._enter(len(raws), depth)
         written = self.dumper.written_fields(value, raws, layout)
         if layout.declared.is_root or not isinstance(written, dict):
-            _, declared = layout.fields.get("root", (None, declare(object)))
+            declared = type_of_field(layout, "root")
             if layout.needs_pydantic:
                 return self._unless_changed(written, raws.get("root", MISSING), declared, depth)
             return self.encode(raws.get("root", value), declared, depth)
 
         data = {}
         for name in written if layout.is_rewritten else raws | written:
-            field, declared = layout.fields.get(name, (None, declare(object)))
-            if field is None:
-                key = layout.declared.computed.get(name, name)
-                declared = declare(layout.declared.extra_annotation)
-            else:
+            declared = type_of_field(layout, name)
+            if name in layout.fields:
+                field, _ = layout.fields[name]
                 key = field.dump_key if self._is_tool_result else field.schema_key
+            else:
+                key = layout.declared.computed.get(name, name)
             if name in written:
                 data[key] = self._unless_changed(written[name], raws.get(name, MISSING), declared, depth)
             else:
@@ -208,8 +206,7 @@ class Encoder:
         """What a serializer wrote. A value that it left alone gets our form of enums, sets and media."""
         kind: type = type(raw)
         method = self._method_for(kind)
-        if method not in (self._method_for(str), self._method_for(float)) and self.dumper.is_unchanged(
-            written, raw
-        ):
+        has_our_form = method not in (self._method_for(str), self._method_for(float))
+        if has_our_form and self.dumper.is_unchanged(written, raw):
             return method(self, raw, declared, depth)
         return self.encode(written, declare(object), depth)

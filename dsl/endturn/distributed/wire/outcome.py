@@ -9,7 +9,6 @@ from typing import Any
 from endturn.distributed.wire.codec import Encoder, NotSerialisable, as_text, decode
 from endturn.distributed.wire.exceptions import decode_exception, encode_exception
 from endturn.errors import Attempt, InvalidResult, TaskFailed
-from endturn.results.context import CallContext
 from endturn.results.label_type import LabelType
 from endturn.results.result_type import explain
 from endturn.results.scored import Scored
@@ -86,7 +85,7 @@ def decode_outcome(task: Task[object], encoded: Mapping[str, Any]) -> Outcome:
 def _decode_result(
     task: Task[object], encoded: Mapping[str, Any], probabilities: Probabilities | None
 ) -> object:
-    result, context = task.spec.result, CallContext(task.spec.arguments, probabilities)
+    result, context = task.spec.result, task.spec.call_context(probabilities)
     try:
         value = decode(encoded["result"])
         if result.labels:

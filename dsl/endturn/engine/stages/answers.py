@@ -10,7 +10,6 @@ from pydantic_ai.messages import ModelMessage
 from endturn import events
 from endturn.engine.context import Work
 from endturn.engine.turn.messages import answer_messages, prompt_message
-from endturn.results.context import CallContext
 from endturn.tasks.end_turn import MarkTaskSuccessful
 from endturn.tasks.outcome import Answer, Outcome, Source
 from endturn.tasks.validator import run_validator
@@ -28,7 +27,7 @@ async def accept_answer(
     A thread gets `exchange`, the messages that first gave the answer, or else a call that stands for them.
     """
     task, spec = work.task, work.task.spec
-    context = CallContext(spec.arguments, answer.probabilities)
+    context = spec.call_context(answer.probabilities)
     with work.user_code():
         try:
             value = spec.result.decode(answer.data, by_name=True, context=context)

@@ -10,7 +10,6 @@ from endturn import scope
 from endturn.engine.context import Proceed, Work
 from endturn.errors import InvalidResult
 from endturn.results.annotations import admits_none
-from endturn.results.context import CallContext
 from endturn.results.result_type import explain
 from endturn.tasks.ask import Ask, in_body
 from endturn.tasks.call import FunctionCall
@@ -78,7 +77,7 @@ async def _outcome_of(returned: object, work: Work) -> Outcome:
     if returned is None and spec.allow_skip and not admits_none(spec.result.annotation):
         return Outcome.skipped("body")
     try:
-        value = spec.result.check(returned, CallContext(spec.arguments))
+        value = spec.result.check(returned, spec.call_context())
         return Outcome.success(await run_validator(spec, value, work.run.offload), "body")
     except ValueError as error:
         hint = " End the body with ask() to have the model answer." if returned is None else ""

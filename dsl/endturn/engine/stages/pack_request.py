@@ -15,12 +15,12 @@ from endturn.engine.turn.config import TurnConfig
 from endturn.engine.turn.output_tools import SUCCESS
 from endturn.engine.turn.reading import arguments_of, calls_written_in, tool_calls_in
 from endturn.engine.turn.wording import OutputFormat, ToolSchema
+from endturn.json_schemas import Schema
 from endturn.models import transport
 from endturn.models.errors import provider_errors, require_finished
 from endturn.models.output_mode import Mode
 from endturn.models.profile import Kind
 from endturn.models.request import Request
-from endturn.results.adapters import Schema
 from endturn.results.json_text import parse_json
 from endturn.results.result_type import ResultType
 from endturn.tasks.prompt import element

@@ -36,7 +36,7 @@ class ItemStream:
         if self._source is None:
             self._source = source
             self._scanner = ItemScanner([SUCCESS])
-            self._context = CallContext(spec.arguments)
+            self._context = spec.call_context()
         if source is not self._source or self._scanner is None or spec.result.item is None:
             return
         for text in self._scanner.feed(chunk):

@@ -9,12 +9,11 @@ from pydantic_ai import ApprovalRequiredToolset, CombinedToolset, FunctionToolse
 from endturn.engine.turn.approval import nobody_to_approve
 from endturn.engine.turn.config import TurnConfig
 from endturn.errors import SetupError, TaskDefinitionError
-from endturn.results.context import CallContext
 from endturn.tasks.spec import TaskSpec
 
 
 def require_answerable(spec: TaskSpec, config: TurnConfig) -> None:
-    if spec.result.has_quotes and not CallContext(spec.arguments).sources:
+    if spec.result.has_quotes and not spec.call_context().sources:
         raise TaskDefinitionError("its result holds a Quote, but it has no text argument to quote from.")
     if config.needs.has_tools:
         _require_approver(spec, config)

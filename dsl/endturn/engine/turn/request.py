@@ -18,7 +18,6 @@ from endturn.engine.turn.history import lasting_instructions, omission_notice, w
 from endturn.engine.turn.messages import prompt_message, prompt_with_data
 from endturn.engine.turn.wording import OutputFormat
 from endturn.models.request import Request
-from endturn.results.context import CallContext
 
 
 def opening_message(work: Work, config: TurnConfig) -> ModelRequest:
@@ -26,7 +25,7 @@ def opening_message(work: Work, config: TurnConfig) -> ModelRequest:
     if config.profile.kind != "embedded":
         return prompt_message(work.prompt)
     spec = work.task.spec
-    sources = CallContext(spec.arguments).sources if spec.result.has_quotes else ()
+    sources = spec.call_context().sources if spec.result.has_quotes else ()
     return prompt_with_data(work.prompt, sources)
 
 

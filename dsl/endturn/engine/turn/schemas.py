@@ -5,10 +5,9 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Mapping
 
-from endturn.json_schemas import subschema
+from endturn.json_schemas import Schema, subschema
 from endturn.models.profile import Kind
-from endturn.results.adapters import Schema
-from endturn.results.label_type import LARGEST_ENUM
+from endturn.results.label_schemas import LARGEST_ENUM
 from endturn.results.labels import name_as_text
 from endturn.results.references import inline_references
 from endturn.results.result_type import ResultType

@@ -14,7 +14,6 @@ from endturn.engine.turn.reading import Call, arguments_of, calls_in, tool_calls
 from endturn.engine.turn.requester import Requester
 from endturn.engine.turn.tool_round import Reply
 from endturn.models.errors import malformed_reason
-from endturn.results.context import CallContext
 from endturn.results.json_text import dump_json
 from endturn.results.result_type import explain
 from endturn.tasks.outcome import Answer
@@ -103,13 +102,13 @@ def _decode(
     if earlier and any(each.tool is tool and dump_json(each.raw) == dump_json(raw) for each in earlier):
         return None
     if not tool.gives_result:
-        return Ending(call, tool, raw, tool.type.decode(raw, context=CallContext(spec.arguments)))
+        return Ending(call, tool, raw, tool.type.decode(raw, context=spec.call_context()))
 
     data = tool.type.without_indices(raw, output_tools.by_name)
     answer = Answer(data, probabilities_in(response, requester.config, tool.type, data, spec.settings.votes))
     if requester.items and requester.items.delivered:
         return Ending(call, tool, raw, requester.items.decode(raw), answer)
-    value = tool.type.decode(raw, output_tools.by_name, CallContext(spec.arguments, answer.probabilities))
+    value = tool.type.decode(raw, output_tools.by_name, spec.call_context(answer.probabilities))
     return Ending(call, tool, raw, value, answer)
 
 

@@ -14,9 +14,9 @@ from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
 
 from endturn.engine.turn.schemas import object_of
+from endturn.json_schemas import Schema
 from endturn.models.output_mode import Mode
 from endturn.models.profile import Kind
-from endturn.results.adapters import Schema
 
 _SCHEMA_IN_PROMPT = "Reply with JSON that fits this schema:\n{schema}"
 
