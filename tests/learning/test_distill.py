@@ -31,6 +31,12 @@ def test_the_model_labels_few_rows_and_none_twice():
     assert all(len(request.prompts) == 1 for request in model.requests)  # asked just as the teacher was
 
 
+def test_an_empty_cell_fails_only_its_own_row():
+    table = pd.DataFrame({"ticket": [None, *ROWS[:200]]})
+    fast = route.with_options(model=knowing(LABELLED)).distill(table, embedder=embedder())
+    assert fast.map_frame(table)["error"].notna().tolist() == [True] + [False] * 200
+
+
 def test_a_model_that_answers_at_random_keeps_nearly_every_row():
     model = Fake(lambda request: success(len(text_in(request.prompt)) * 7 % 11 % 3))
     fast = route.with_options(model=model).distill(ROWS[:400], embedder=embedder())
@@ -130,7 +136,8 @@ def test_votes_give_a_scored_teacher_its_figures_and_a_frame_gives_the_rows():
     [
         ([], 0.05, "no rows"),
         (LABELLED[:1], 0.05, "row 0.*does not fit"),
-        (["a", None], 0.05, "row 1, None"),
+        (["a", 7], 0.05, "row 1, 7"),
+        ([None], 0.05, "none with every argument"),
         (["a", "a"], 0.05, "same arguments"),
         (ROWS, None, "max_error"),
     ],

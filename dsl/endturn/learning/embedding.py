@@ -90,4 +90,6 @@ def _pieces(text: str, most_bytes: int) -> list[str]:
     if len(text) < 2 or len(text.encode(errors="replace")) <= most_bytes:
         return [text]
     middle = len(text) // 2
+    if (space := text.rfind(" ", middle // 2 + 1, middle)) > 0:  # so that no word is cut
+        middle = space
     return _pieces(text[:middle], most_bytes) + _pieces(text[middle:], most_bytes)

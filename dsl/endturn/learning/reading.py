@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import random
 import reprlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from inspect import BoundArguments, Parameter
 from numbers import Number
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from pydantic import ConfigDict, JsonValue, PydanticUserError, TypeAdapter
 
 from endturn.errors import LimitExceeded, TaskDefinitionError
 from endturn.learning.rows import Row, read_row
+from endturn.missing import is_missing
 from endturn.results.result_type import ResultType, explain
 from endturn.tables.reading import Table, is_frame
 from endturn.tasks.task import Task
@@ -21,6 +22,10 @@ from endturn.text import one_line
 
 if TYPE_CHECKING:
     from endturn.functions.function import TaskFunction
+
+T = TypeVar("T")
+
+_MOST_POSITIONS_TOLD = 20
 
 
 class Labelled(NamedTuple):
@@ -31,6 +36,17 @@ class Labelled(NamedTuple):
     expected: object
     answer: JsonValue
     """`expected` as a model would send it."""
+
+
+class Unlabelled(NamedTuple):
+    """A call that has not run."""
+
+    task: Task[object]
+    row: Row
+
+
+class _MissingArgument(ValueError):
+    """An empty cell, where the parameter admits no `None`."""
 
 
 class _Cells(NamedTuple):
@@ -70,33 +86,62 @@ class Reader:
     ) -> list[Labelled]:
         """At least one example. With `allow_skip`, `None` is expected where the task may be skipped."""
         allow_skip = allow_skip and self._function.definition.own.get("allow_skip", False)
-        read = []
-        for position, pair in enumerate(self._pairs(examples, column)):
-            with self._blaming("example", position, pair):
-                if not isinstance(pair, tuple | list) or len(pair) != 2:
-                    raise ValueError("it is not a (row, result) pair")
-                task = self._task(pair[0])
-                row = read_row(task) if allow_attachments else _text_row(task)
-                if pair[1] is None and allow_skip:
-                    read.append(Labelled(task, row, None, None))
-                else:
-                    expected = _as_result(pair[1], self._result, task)
-                    read.append(Labelled(task, row, expected, self._result.to_raw(expected)))
-        if not read:
-            raise self.error("there are no examples. Give (row, result) pairs.")
-        return read
 
-    def sample(self, rows: object, most: int) -> list[tuple[Task[object], Row]]:
-        """At least one of the rows and at most `most`, in a random order that is the same in every run."""
+        def read(pair: object) -> Labelled:
+            if not isinstance(pair, tuple | list) or len(pair) != 2:
+                raise ValueError("it is not a (row, result) pair")
+            task = self._task(pair[0])
+            row = read_row(task) if allow_attachments else _text_row(task)
+            if pair[1] is None and allow_skip:
+                return Labelled(task, row, None, None)
+            expected = _as_result(pair[1], self._result, task)
+            return Labelled(task, row, expected, self._result.to_raw(expected))
+
+        pairs = self._pairs(examples, column)
+        if not pairs:
+            raise self.error("there are no examples. Give (row, result) pairs.")
+        return self._read_each("example", enumerate(pairs), read)
+
+    def sample(self, rows: object, most: int) -> list[Unlabelled]:
+        """At least one of the rows and at most `most`, in a random order that is the same in every run.
+
+        A row with an empty cell is left out. In a map, it would fail by itself.
+        """
+
+        def read(row: object) -> Unlabelled | None:
+            try:
+                task = self._task(row)
+            except _MissingArgument:
+                return None
+            return Unlabelled(task, _text_row(task))
+
         given = self._frame_rows(Table(rows)) if is_frame(rows) else self._listed(rows, "rows")
-        if not given:
-            raise self.error("there are no rows.")
-        read = []
-        for position in random.Random(0).sample(range(len(given)), min(most, len(given))):
-            with self._blaming("row", position, given[position]):
-                task = self._task(given[position])
-                read.append((task, _text_row(task)))
-        return read
+        positions = random.Random(0).sample(range(len(given)), min(most, len(given)))
+        sample = list(filter(None, self._read_each("row", ((at, given[at]) for at in positions), read)))
+        if not sample:
+            raise self.error("there are no rows, or none with every argument.")
+        return sample
+
+    def _read_each(
+        self, what: str, by_position: Iterable[tuple[int, object]], read: Callable[[object], T]
+    ) -> list[T]:
+        """All of them, or an error that names the first bad one and says where the others are."""
+        results = []
+        reasons = {}
+        for position, given in by_position:
+            try:
+                results.append(read(given))
+            except (ValueError, TypeError, TaskDefinitionError, LimitExceeded) as error:
+                reasons[position] = f"{what} {position}, {_shown(given)}: {str(error).rstrip('.')}."
+            if len(reasons) > _MOST_POSITIONS_TOLD:
+                break
+        if not reasons:
+            return results
+        first, *others = sorted(reasons)
+        if not others:
+            raise self.error(reasons[first])
+        more = " and perhaps more" if len(reasons) > _MOST_POSITIONS_TOLD else ""
+        raise self.error(f"{reasons[first]} Also bad, counting from 0: {', '.join(map(str, others))}{more}.")
 
     def _pairs(self, examples: object, column: str | None) -> Sequence[object]:
         if not is_frame(examples):
@@ -121,13 +166,6 @@ class Reader:
             raise self.error(f"it takes a list of {what} or a data frame, not a {type(given).__name__}.")
         # Iterating over an Arrow column gives Arrow's own scalars.
         return list(given.to_pylist() if hasattr(given, "to_pylist") else given)
-
-    @contextmanager
-    def _blaming(self, what: str, position: int, given: object) -> Iterator[None]:
-        try:
-            yield
-        except (ValueError, TypeError, TaskDefinitionError, LimitExceeded) as error:
-            raise self.error(f"{what} {position}, {_shown(given)}: {str(error).rstrip('.')}.") from None
 
     def _task(self, row: object) -> Task[object]:
         """A new task, even for a row that is one: it must have this function's options and examples."""
@@ -154,6 +192,8 @@ class Reader:
         try:
             checker.validate_python((value,))
         except ValueError as error:
+            if is_missing(value):
+                raise _MissingArgument(f"its {name} is missing") from None
             reason = explain(error, name).replace(f"{name}.0", name)
             raise ValueError(f"{_shown(value)} does not fit the parameter {reason}") from None
 
@@ -185,12 +225,8 @@ def _as_result(given: object, result: ResultType, task: Task[object]) -> object:
     """A value of the result type, from one or from its JSON form, as a file or a frame would have it."""
     if type(given).__module__ == "numpy" and hasattr(given, "tolist"):
         given = given.tolist()
-    if (
-        result.labels
-        and repr(result.labels.names) == "(True, False)"
-        and type(given) is int
-        and given in (0, 1)
-    ):
+    is_bool = result.labels and all(isinstance(name, bool) for name in result.labels.names)
+    if is_bool and isinstance(given, int | float) and given in (0, 1):
         given = bool(given)  # as tables often spell it
     with suppress(ValueError):
         return result.check(given, task.spec.call_context())
