@@ -68,6 +68,16 @@ async def numbers_later(text: str) -> AsyncIterator[int]:
     ask()
 
 
+@task(allow_skip=True)
+def clauses_or_not(text: str) -> list[Quote]:
+    ask()
+
+
+@task(allow_skip=True)
+def numbers_or_not(text: str) -> Iterator[int]:
+    ask()
+
+
 class Desk:
     @task
     def route(self, text: str) -> Team:
@@ -104,6 +114,8 @@ def examples(frame: polars.DataFrame) -> None:
     assert_type(scored.with_examples([("x", "a"), ("y", scored("y"))])("x"), Scored[Team])
     assert_type(clauses.with_examples([("x y", ["x"])])("x"), list[Quote])
     assert_type(title.with_examples([("x y", "x"), ("z", None)])("x"), Quote | None)
+    assert_type(clauses_or_not.with_examples([("x y", ["x"]), ("z", None)])("x"), list[Quote] | None)
+    assert_type(numbers_or_not.evaluate([("1", [1]), ("z", None)]), Report[Iterator[int] | None])
     assert_type(numbers.with_examples([("1", [1])])("x"), Iterator[int])
     assert_type(numbers_later.with_examples([("1", [1])]).task("x"), Task[AsyncIterator[int]])
 
