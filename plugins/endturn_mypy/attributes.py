@@ -8,13 +8,11 @@ from collections.abc import Iterable
 from mypy import types
 from mypy.maptype import map_instance_to_supertype
 from mypy.nodes import Decorator, FuncDef, SymbolNode, Var
-from mypy.types import AnyType, Instance, ProperType, Type, TypeOfAny, get_proper_type
+from mypy.types import Instance, ProperType, Type, get_proper_type
 
 from endturn_mypy import names
 from endturn_mypy.fields import as_seen_from
-from endturn_mypy.site import Site
-
-_UNKNOWN = AnyType(TypeOfAny.special_form)
+from endturn_mypy.site import ANY, Site
 
 
 def alternatives(site: Site, owners: Iterable[Type]) -> list[ProperType]:
@@ -39,18 +37,18 @@ def lookup(site: Site, owner: ProperType, name: str) -> Type | None:
         owner = site.checker.named_type("builtins.object")
     instance = _instance(owner)
     if instance is None:
-        return _UNKNOWN
+        return ANY
     info = instance.type
     site.dependencies.add(site.checker, info)
     base = info.get_containing_type_info(name)
     if isinstance(owner, types.TypedDictType):
-        return owner.items.get(name, _UNKNOWN if base else None)
+        return owner.items.get(name, ANY if base else None)
     if info.has_base(names.MAPPING):
         mapping = map_instance_to_supertype(instance, site.checker.lookup_typeinfo(names.MAPPING))
-        return _UNKNOWN if base else mapping.args[1]
+        return ANY if base else mapping.args[1]
     if base is None:
         if info.fallback_to_any or info.get("__getattr__"):
-            return _UNKNOWN
+            return ANY
         return None
     return as_seen_from(instance, base, _value_type(base.names[name].node))
 
@@ -80,8 +78,8 @@ def _value_type(member: SymbolNode | None) -> Type:
         case Var(type=Type() as declared, is_inferred=False):
             pass
         case _:
-            return _UNKNOWN
+            return ANY
     proper = get_proper_type(declared)
     if isinstance(proper, Instance) and proper.type.get("__get__"):
-        return _UNKNOWN  # a descriptor gives something other than itself
+        return ANY  # a descriptor gives something other than itself
     return declared

@@ -9,7 +9,10 @@ from mypy.semanal import is_trivial_body
 
 
 def allow_empty(checker: TypeChecker, statement: Decorator) -> None:
-    """mypy checks a body before its decorators in a plain run, and after them in a parallel one."""
+    """Keep mypy from reporting an empty body, and take back what it has already said of one.
+
+    It checks a body before its decorators in a plain run, and after them in a parallel one.
+    """
     function = statement.func
     if not is_trivial_body(function.body):
         return

@@ -14,6 +14,7 @@ from endturn_mypy.source import Place
 
 
 def check(dependencies: Dependencies, shape: Shape, ctx: SignatureContext) -> CallableType:
+    """The signature hook. mypy calls it for each row of the overload table, and the last does the work."""
     row, checker, call = ctx.default_signature, checker_of(ctx.api), ctx.context
     if _is_last_row(row, shape) and isinstance(call, CallExpr) and is_reporting(checker):
         given = argument(call, shape.parameter, shape.position)
@@ -59,7 +60,7 @@ def _label_types(checker: TypeChecker, given: Expression, written: labels.Writte
 
 
 def _is_last_row(row: CallableType, shape: Shape) -> bool:
-    """mypy calls the hook for every row of a table. The last takes any type and any flag."""
+    """Whether an overload is the one that takes any type and any flag."""
     for name, declared in zip(row.arg_names, row.arg_types, strict=True):
         proper = get_proper_type(declared)
         if isinstance(proper, LiteralType):

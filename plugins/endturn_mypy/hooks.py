@@ -34,7 +34,7 @@ def signature_hooks(dependencies: Dependencies) -> dict[str, SignatureHook]:
             for name in names.TASK_FUNCTIONS
             for method in ("task", "preview", "stream")
         },
-        **{f"{name}.map_frame": rows.name_keywords for name in names.TASK_FUNCTIONS},
+        **{f"{name}.map_frame": rows.check_map_frame for name in names.TASK_FUNCTIONS},
         **{f"{name}.__call__": rows.check_map for name in names.MAPPERS},
         f"{names.LEARN}.__call__": rows.check_learn,
         f"{names.DISTILL}.__call__": rows.check_distill,
@@ -44,7 +44,10 @@ def signature_hooks(dependencies: Dependencies) -> dict[str, SignatureHook]:
 
 
 class EndTurnPlugin(Plugin):
-    """Errors come from signature hooks: one from a return hook would fail the overload that matched."""
+    """The plugin, which looks up a hook by the full name of what is called.
+
+    Errors come from signature hooks: one from a return hook would fail the overload that matched.
+    """
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)

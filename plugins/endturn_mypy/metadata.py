@@ -13,7 +13,7 @@ _CONSTRAINTS = frozenset({"Field", "Doc", "AfterValidator", "BeforeValidator", "
 
 
 def may_give_schema(site: Site, written_at: Place) -> bool:
-    """Look where a type is written, and in each alias that it names."""
+    """Whether there is such metadata where a type is written, or in an alias that it names."""
     waiting, seen = [written_at], set[Place]()
     while waiting:
         place = waiting.pop()

@@ -7,9 +7,7 @@ from mypy import nodes
 from mypy.checker import TypeChecker
 from mypy.nodes import ArgKind, CallExpr, Context, Expression, TempNode
 from mypy.plugin import MethodSigContext
-from mypy.subtypes import find_member
 from mypy.types import (
-    AnyType,
     CallableType,
     ExtraAttrs,
     FunctionLike,
@@ -18,18 +16,25 @@ from mypy.types import (
     ProperType,
     Type,
     TypedDictType,
-    TypeOfAny,
     TypeType,
     get_proper_type,
 )
 
 from endturn_mypy import calls, labels, names
 from endturn_mypy.shapes import SHAPES, Shape
-from endturn_mypy.site import SignatureContext, argument, as_literal, checker_of, instance_of, type_of
+from endturn_mypy.site import (
+    ANY,
+    SignatureContext,
+    argument,
+    as_literal,
+    checker_of,
+    instance_of,
+    signature_of,
+    type_of,
+)
 
 # An extra attribute of the partial's type: a signature of the bound arguments, which "returns" the callee.
 _BOUND = "__endturn_partial"
-_ANY = AnyType(TypeOfAny.special_form)
 
 Argument = tuple[Expression, ArgKind, str | None]
 
@@ -54,8 +59,8 @@ def bind(ctx: SignatureContext) -> CallableType:
         checker.named_type("builtins.function"),
     )
     # What a decorator gives depends on a function that is yet to come.
-    partial = checker.named_generic_type(names.PARTIAL, [result if shape else _ANY])
-    return _giving(checker, partial.copy_with_extra_attr(_BOUND, bound))
+    partial = checker.named_generic_type(names.PARTIAL, [result if shape else ANY])
+    return _signature_returning(checker, partial.copy_with_extra_attr(_BOUND, bound))
 
 
 def call(ctx: SignatureContext) -> CallableType:
@@ -76,10 +81,10 @@ def call(ctx: SignatureContext) -> CallableType:
         (TempNode(kept, context=ctx.context), kind, name)
         for kept, kind, name in zip(bound.arg_types, bound.arg_kinds, bound.arg_names, strict=True)
         # A dict is taken to hold only options, which do not change the result.
-        if name not in replaced and not (kind == nodes.ARG_STAR2 and kept == _ANY)
+        if name not in replaced and not (kind == nodes.ARG_STAR2 and kept == ANY)
     ]
     checker, callee = checker_of(ctx.api), get_proper_type(bound.ret_type)
-    return _giving(checker, _check(checker, callee, _call(callee, earlier + given, ctx.context)))
+    return _signature_returning(checker, _check(checker, callee, _call(callee, earlier + given, ctx.context)))
 
 
 def _bound_by(ctx: SignatureContext) -> CallableType | None:
@@ -106,15 +111,14 @@ def _arguments_of(call: CallExpr) -> list[Argument]:
 
 def _missing(callee: ProperType, given: list[Argument]) -> list[Argument]:
     """An unknown value for each required parameter that is not bound."""
-    table = callee
-    if isinstance(callee, Instance):
-        table = get_proper_type(find_member("__call__", callee, callee)) or callee
+    table = signature_of(callee)
     if not isinstance(table, FunctionLike):
         return []
     row = table.items[-1]
-    required = row.arg_names[sum(kind == nodes.ARG_POS for _, kind, _ in given) : row.min_args]
+    positional = sum(kind == nodes.ARG_POS for _, kind, _ in given)
+    required = row.arg_names[positional : row.min_args]
     named = {name for _, _, name in given}
-    return [(TempNode(_ANY), nodes.ARG_NAMED, name) for name in required if name not in named]
+    return [(TempNode(ANY), nodes.ARG_NAMED, name) for name in required if name not in named]
 
 
 def _kept_type(checker: TypeChecker, shape: Shape | None, call: CallExpr, given: Expression) -> Type:
@@ -125,7 +129,7 @@ def _kept_type(checker: TypeChecker, shape: Shape | None, call: CallExpr, given:
         may_be_flag = instance_of(found, "builtins.bool") or isinstance(found, LiteralType | TypedDictType)
         if may_be_flag:
             return as_literal(found) or found
-        return _ANY
+        return ANY
     if (spelled := calls.spelled_type(checker, given)) is not None:
         return TypeType.make_normalized(spelled, is_type_form=True)
     written = labels.read(checker, given, shape.may_nest)
@@ -157,7 +161,7 @@ def _check(checker: TypeChecker, callee: ProperType, call: CallExpr) -> Type:
     return checker.expr_checker.check_call_expr_with_callee_type(callee, call, name, None)
 
 
-def _giving(checker: TypeChecker, result: Type) -> CallableType:
+def _signature_returning(checker: TypeChecker, result: Type) -> CallableType:
     """A signature that takes anything. Its shape also keeps mypy's own hook for `partial` away."""
     kinds = [nodes.ARG_STAR, nodes.ARG_STAR2]
-    return CallableType([_ANY, _ANY], kinds, [None, None], result, checker.named_type("builtins.function"))
+    return CallableType([ANY, ANY], kinds, [None, None], result, checker.named_type("builtins.function"))

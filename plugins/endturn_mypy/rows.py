@@ -30,7 +30,7 @@ def check_learn(ctx: SignatureContext) -> CallableType:
     return ctx.default_signature
 
 
-def name_keywords(ctx: SignatureContext) -> CallableType:
+def check_map_frame(ctx: SignatureContext) -> CallableType:
     """The signature of `map_frame`, with the function's own parameters in place of `**keywords`."""
     signature, arguments = ctx.default_signature, _type_arguments(ctx)
     parameters = get_proper_type(arguments[0]) if arguments else None

@@ -11,7 +11,7 @@ from mypy.types import Instance, ProperType, Type, TypeAliasType, get_proper_typ
 
 from endturn_mypy import codes, labels, metadata, names
 from endturn_mypy.fields import fields_of, has_fields
-from endturn_mypy.site import Site, instance_of
+from endturn_mypy.site import Site, instance_of, without_none
 from endturn_mypy.source import Place
 
 _KNOWN_BY_MODULE = {
@@ -56,16 +56,18 @@ class Part(NamedTuple):
 def check(site: Site, result: Part) -> bool:
     """Report the nearest part with no schema. True if there is none."""
     # Only the source shows `Annotated` metadata. Reading it is slow, so that waits for a problem.
-    problem = _nearest_problem(site, result, reads_source=False)
-    problem = problem and _nearest_problem(site, result, reads_source=True)
+    if _nearest_problem(site, result, reads_source=False) is None:
+        return True
+    problem = _nearest_problem(site, result, reads_source=True)
     if problem:
         site.fail(*problem)
     return problem is None
 
 
 def _nearest_problem(site: Site, result: Part, reads_source: bool) -> tuple[str, ErrorCode] | None:
-    """A search by breadth, so deep models need no recursion."""
-    cleared, seen = site.dependencies.cleared(site.checker), set[tuple[Type, bool]]()
+    """The message and code for the first bad part, by breadth, so that deep models need no recursion."""
+    cleared = site.dependencies.cleared(site.checker)
+    seen: set[tuple[Type, bool]] = set()
     queue = deque([result])
     while queue:
         part = queue.popleft()
@@ -87,19 +89,24 @@ def _nearest_problem(site: Site, result: Part, reads_source: bool) -> tuple[str,
                 generics += (info,)
         if problem := _problem(site, part, info):
             return problem
-        is_choice = isinstance(proper, types.UnionType) and len(_without_none(proper)) > 1
+        several = part.is_one_of_several or _holds_several(proper)
         for step, child, place in _children(proper):
-            several = part.is_one_of_several or is_choice or step == "[]"
             queue.append(Part(part.path + step, child, place, generics, several))
     cleared |= seen
     return None
 
 
-def _without_none(union: types.UnionType) -> list[Type]:
-    return [item for item in union.items if not isinstance(get_proper_type(item), types.NoneType)]
+def _holds_several(part: ProperType) -> bool:
+    """Whether a type is a collection, a tuple, or a union of more than one type and `None`."""
+    if isinstance(part, types.UnionType):
+        return len(without_none(part)) > 1
+    if isinstance(part, Instance):
+        return part.type.fullname in _KNOWN
+    return isinstance(part, types.TupleType)
 
 
 def holds_quote(result: Type) -> bool:
+    """Whether there is a `Quote` anywhere in a type."""
     waiting, seen = deque([result]), {result}
     while waiting and len(seen) < _MOST_SEARCHED:
         part = get_proper_type(waiting.popleft())
@@ -112,6 +119,7 @@ def holds_quote(result: Type) -> bool:
 
 
 def _problem(site: Site, part: Part, info: TypeInfo | None) -> tuple[str, ErrorCode] | None:
+    """What is wrong with a part itself, whatever is inside it."""
     if info and _is_empty_enum(site, info):
         return f'{part.path} is the enum "{info.name}", which has no members. Add some', codes.LABELS
     scored = instance_of(part.type, names.SCORED)
@@ -162,10 +170,11 @@ def _has_schema(part: ProperType) -> bool:
     if not isinstance(part, Instance):
         return True
     info = part.type
-    return info.fullname in _KNOWN or info.is_newtype or has_fields(info) or _brings_its_own(info)
+    return info.fullname in _KNOWN or info.is_newtype or has_fields(info) or _has_own_schema(info)
 
 
-def _brings_its_own(info: TypeInfo) -> bool:
+def _has_own_schema(info: TypeInfo) -> bool:
+    """Whether a class has a schema that is not made from its fields."""
     if info.is_enum or info.fallback_to_any:
         return True
     if info.module_name.partition(".")[0] in ("pydantic", "pydantic_core"):
@@ -195,6 +204,6 @@ def _children(part: ProperType) -> Iterator[tuple[str, Type, Place | None]]:
             yield from (("[]", item, None) for item in part.args)
         elif part.type.is_newtype:
             yield "", part.type.bases[0], None
-        elif not _brings_its_own(part.type):
+        elif not _has_own_schema(part.type):
             for name, (field, owner) in fields_of(part).items():
                 yield f".{name}", field, _field(owner, name)

@@ -1,4 +1,4 @@
-"""The place in the user's code that a hook was called for."""
+"""The place in the user's code that a hook was called for, and how to read its types and arguments."""
 
 from typing import NamedTuple
 
@@ -13,12 +13,25 @@ from mypy.plugin import (
     MethodContext,
     MethodSigContext,
 )
-from mypy.types import Instance, LiteralType, ProperType, Type, get_proper_type
+from mypy.subtypes import find_member
+from mypy.types import (
+    AnyType,
+    Instance,
+    LiteralType,
+    NoneType,
+    ProperType,
+    Type,
+    TypeOfAny,
+    flatten_nested_unions,
+    get_proper_type,
+)
 
 from endturn_mypy.dependencies import Dependencies
 
 SignatureContext = FunctionSigContext | MethodSigContext
 ReturnContext = FunctionContext | MethodContext
+
+ANY = AnyType(TypeOfAny.special_form)
 
 
 class Site(NamedTuple):
@@ -41,7 +54,7 @@ def checker_of(api: CheckerPluginInterface) -> TypeChecker:
 
 
 def is_reporting(checker: TypeChecker) -> bool:
-    """Not in a function with no annotations, nor on a pass that mypy will repeat for want of a type."""
+    """Whether to report errors here: not in an unannotated function, nor on a pass that mypy will repeat."""
     return checker.in_checked_function() and not checker.current_node_deferred
 
 
@@ -54,7 +67,8 @@ def inferred(
         checker.local_type_map,
     ):
         found = get_proper_type(checker.get_expression_type(expression, wanted))
-    return found, next((info.message for info in watcher.filtered_errors() if info.severity == "error"), None)
+    errors = (info.message for info in watcher.filtered_errors() if info.severity == "error")
+    return found, next(errors, None)
 
 
 def type_of(checker: TypeChecker, expression: Expression) -> ProperType:
@@ -67,6 +81,20 @@ def instance_of(type_: Type, *classes: str) -> Instance | None:
     if isinstance(proper, Instance) and proper.type.fullname in classes:
         return proper
     return None
+
+
+def without_none(type_: Type) -> list[Type]:
+    """The members of a union, or else the type itself, but for `None`."""
+    members = flatten_nested_unions([type_])
+    return [each for each in members if not isinstance(get_proper_type(each), NoneType)]
+
+
+def signature_of(callee: Type) -> ProperType | None:
+    """The type of a function itself, or of an object's `__call__`."""
+    proper = get_proper_type(callee)
+    if isinstance(proper, Instance):
+        return get_proper_type(find_member("__call__", proper, proper, is_operator=True))
+    return proper
 
 
 def as_literal(type_: Type) -> LiteralType | None:

@@ -43,13 +43,17 @@ class Source:
 
     def mentions_task(self, function: str) -> bool:
         """Whether the body of a function with this name uses something called `task`."""
-        return any(
-            last_name(inner) == "task"
+        return function in self._mentioning_task
+
+    @cached_property
+    def _mentioning_task(self) -> set[str]:
+        return {
+            node.name
             for node in self._nodes
-            if isinstance(node, ast.FunctionDef) and node.name == function
+            if isinstance(node, ast.FunctionDef)
             for statement in node.body
-            for inner in ast.walk(statement)
-        )
+            if any(last_name(inner) == "task" for inner in ast.walk(statement))
+        }
 
     @cached_property
     def _nodes(self) -> list[ast.AST]:

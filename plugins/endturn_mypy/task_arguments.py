@@ -16,14 +16,12 @@ from mypy.nodes import CallExpr, Context, Expression
 from mypy.subtypes import is_subtype
 from mypy.typeops import try_getting_instance_fallback
 from mypy.types import (
-    AnyType,
     CallableType,
     Instance,
     ProperType,
     TupleType,
     Type,
     TypedDictType,
-    TypeOfAny,
     UnionType,
     UnpackType,
     flatten_nested_unions,
@@ -33,7 +31,7 @@ from mypy.types import (
 
 from endturn_mypy import names
 from endturn_mypy.inference import element_of
-from endturn_mypy.site import SignatureContext, checker_of, inferred, instance_of, is_reporting, type_of
+from endturn_mypy.site import ANY, SignatureContext, checker_of, inferred, instance_of, is_reporting, type_of
 
 # The containers that the runtime looks into, besides tuples and mappings' values.
 _REBUILT = ("builtins.list", "builtins.tuple", "collections.deque", "typing.Sequence", "typing.AbstractSet")
@@ -43,7 +41,6 @@ _DISPLAYED = {
     nodes.TupleExpr: "builtins.tuple",
 }
 _CONSTANTS = (nodes.StrExpr, nodes.IntExpr, nodes.FloatExpr, nodes.BytesExpr, nodes.LambdaExpr)
-_ANY = AnyType(TypeOfAny.special_form)
 
 
 def accept_tasks(ctx: SignatureContext) -> CallableType:
@@ -99,10 +96,10 @@ def _unpacked(checker: TypeChecker, starred: ProperType, position: int | None, n
     if isinstance(starred, TupleType) and position is not None and position < len(starred.items):
         return starred.items[position]
     if isinstance(starred, TypedDictType):
-        return starred.items.get(name or "", _ANY)
+        return starred.items.get(name or "", ANY)
     if isinstance(starred, Instance) and starred.type.has_base(names.MAPPING):
         return map_instance_to_supertype(starred, checker.lookup_typeinfo(names.MAPPING)).args[1]
-    return element_of(checker, starred) or _ANY
+    return element_of(checker, starred) or ANY
 
 
 def _passes_task(checker: TypeChecker, given: Expression) -> bool:
@@ -139,6 +136,7 @@ def _is_rebuilt(container: Instance) -> bool:
 
 
 def _expression_fits(checker: TypeChecker, given: Expression, wanted: Type) -> bool:
+    """Whether an argument fits. A display (`[a, b]`, `{k: v}`) that holds a task is judged item by item."""
     is_display = type(given) in _DISPLAYED or isinstance(given, nodes.DictExpr)
     if not (is_display and _passes_task(checker, given)):
         found = type_of(checker, given)
@@ -149,11 +147,11 @@ def _expression_fits(checker: TypeChecker, given: Expression, wanted: Type) -> b
         context = task.copy_modified(args=[wanted]) if task else wanted
         in_context, error = inferred(checker, given, context)
         return error is None and _fits(in_context, wanted)
-    return any(
-        (pairs := _wanted_items(checker, given, option)) is not None
-        and all(_expression_fits(checker, item, item_type) for item, item_type in pairs)
-        for option in get_proper_types(flatten_nested_unions([wanted]))
-    )
+    for option in get_proper_types(flatten_nested_unions([wanted])):
+        pairs = _wanted_items(checker, given, option)
+        if pairs is not None and all(_expression_fits(checker, *pair) for pair in pairs):
+            return True
+    return False
 
 
 def _wanted_items(
@@ -162,13 +160,7 @@ def _wanted_items(
     """Each item of a display with the type that it must have. `None` if no such display can fit."""
     if isinstance(display, nodes.DictExpr):
         if isinstance(wanted, TypedDictType):
-            entries = {key.value: value for key, value in display.items if isinstance(key, nodes.StrExpr)}
-            if (
-                len(entries) < len(display.items)
-                or not wanted.required_keys <= entries.keys() <= wanted.items.keys()
-            ):
-                return None
-            return [(value, wanted.items[key]) for key, value in entries.items()]
+            return _wanted_fields(display, wanted)
         arguments = _arguments_for(checker.named_type("builtins.dict"), wanted)
         if arguments is None:
             return None
@@ -189,10 +181,19 @@ def _wanted_items(
     return [(i.expr, several) if isinstance(i, nodes.StarExpr) else (i, arguments[0]) for i in display.items]
 
 
+def _wanted_fields(display: nodes.DictExpr, wanted: TypedDictType) -> list[tuple[Expression, Type]] | None:
+    entries = {key.value: value for key, value in display.items if isinstance(key, nodes.StrExpr)}
+    if len(entries) < len(display.items):
+        return None  # some key is not written out
+    if not wanted.required_keys <= entries.keys() <= wanted.items.keys():
+        return None
+    return [(value, wanted.items[key]) for key, value in entries.items()]
+
+
 def _entries(
     checker: TypeChecker, display: nodes.DictExpr, wanted: list[Type]
 ) -> Iterator[tuple[Expression, Type]]:
-    keys, values = [*wanted, _ANY][:2]  # as an `Iterable`, a dict says nothing of its values
+    keys, values = [*wanted, ANY][:2]  # as an `Iterable`, a dict says nothing of its values
     for key, value in display.items:
         if key is None:
             yield value, checker.named_generic_type(names.MAPPING, [keys, values])
@@ -204,7 +205,7 @@ def _arguments_for(container: Instance, wanted: ProperType) -> list[Type] | None
     """The type arguments that a builtin container needs in order to be a `wanted`."""
     if isinstance(wanted, Instance) and wanted.args and container.type.has_base(wanted.type.fullname):
         return list(wanted.args)
-    return [_ANY] if is_subtype(container, wanted) else None
+    return [ANY] if is_subtype(container, wanted) else None
 
 
 def _fits(found: Type, wanted: Type, assumed: tuple[tuple[Type, Type], ...] = ()) -> bool:
@@ -218,10 +219,13 @@ def _fits(found: Type, wanted: Type, assumed: tuple[tuple[Type, Type], ...] = ()
     if isinstance(proper, Instance) and proper.type.has_base(names.TASK):
         task = next(base for base in proper.type.mro if base.fullname == names.TASK)
         return is_subtype(map_instance_to_supertype(proper, task).args[0], wanted)
-    return _holds_task(found, set()) and any(
-        (pairs := _paired(proper, option)) is not None and all(_fits(*pair, assumed) for pair in pairs)
-        for option in get_proper_types(flatten_nested_unions([wanted]))
-    )
+    if not _holds_task(found, set()):
+        return False
+    for option in get_proper_types(flatten_nested_unions([wanted])):
+        pairs = _paired(proper, option)
+        if pairs is not None and all(_fits(*pair, assumed) for pair in pairs):
+            return True
+    return False
 
 
 def _paired(found: ProperType, wanted: ProperType) -> list[tuple[Type, Type]] | None:

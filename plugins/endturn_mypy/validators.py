@@ -1,28 +1,24 @@
 """`task-validator`: a `result_validator` takes the result and returns it."""
 
 from mypy.nodes import ARG_POS, Expression, LambdaExpr
-from mypy.subtypes import find_member, is_subtype
+from mypy.subtypes import is_subtype
 from mypy.types import (
     CallableType,
-    Instance,
-    NoneType,
-    ProperType,
     Type,
     UnionType,
     flatten_nested_unions,
-    get_proper_type,
 )
 
 from endturn_mypy import codes, names, returns
-from endturn_mypy.site import Site, as_literal, inferred, instance_of
+from endturn_mypy.site import Site, as_literal, inferred, instance_of, signature_of, without_none
 
 _HINT = "Have it return the value, or raise ValueError to refuse it"
 
 
 def check(site: Site, validator: Expression, *results: Type) -> None:
     """Report a validator that is right for none of these types."""
-    problems = [_problem(site, validator, result) for result in results]
-    if problems and all(problems) and problems[0]:
+    problems = [problem for result in results if (problem := _problem(site, validator, result))]
+    if problems and len(problems) == len(results):
         site.fail(problems[0], codes.VALIDATOR, validator)
 
 
@@ -35,9 +31,7 @@ def _problem(site: Site, validator: Expression, result: Type) -> str | None:
     later = checker.named_generic_type("typing.Awaitable", [result])
     expected = function_to(UnionType([result, later]))
     found, error = inferred(checker, validator, expected)
-    given = [
-        each for each in flatten_nested_unions([found]) if not isinstance(get_proper_type(each), NoneType)
-    ]
+    given = without_none(found)
     if given and returns.iterator_item(result):
         return "An iterator takes no result_validator. Put the check on the item's type"
     rule = f"result_validator must take and return {site.shown(result)}"
@@ -55,9 +49,7 @@ def _problem(site: Site, validator: Expression, result: Type) -> str | None:
 
 def _is_predicate(validator: Type) -> bool:
     """To mypy a `bool` is an `int` or a `float`, so a predicate of a number seems to return one."""
-    signature: ProperType | None = get_proper_type(validator)
-    if isinstance(signature, Instance):
-        signature = get_proper_type(find_member("__call__", signature, signature, is_operator=True))
+    signature = signature_of(validator)
     if not isinstance(signature, CallableType):
         return False
     returned = signature.ret_type

@@ -66,6 +66,8 @@ class Triage(pydantic.BaseModel):
     colour: Scored[Colour]
     urgent: Scored[bool] | None
     reasons: list[Quote]
+class Ranked(NamedTuple):
+    colour: Scored[Colour]
 USER = User(name="Ann")
 """
 
@@ -114,6 +116,7 @@ RESULT_TYPES = [
         (several, "task-return", "inside a collection")
         for several in ("list[Scored[bool]]", "Scored[bool] | str", "Iterator[Triage]", "Triage | User")
     ],
+    ("Ranked", "task-return", "inside a collection"),
     ("tuple[Triage, dict[str, Triage]]", "task-return", "inside a collection"),
     ("Old", "task-schema", "result is "),
     ("list[Old]", "task-schema", "result[] is "),
