@@ -2,7 +2,8 @@
 
     python benchmarks/mypy_overhead.py [--functions 1000] [--rounds 3] [--instructions]
 
-It reports the least of several interleaved rounds. On a busy machine, trust only `--instructions`.
+It reports the least CPU time of several interleaved rounds. That is noisy on a busy machine, so with
+`--instructions` valgrind counts the runs that have a cache. A run with no cache is too long for that.
 """
 
 from __future__ import annotations
@@ -61,6 +62,9 @@ def use{n}(rows: list[str]) -> None:
 '''
 CONFIGURATIONS = {"plain": "", "plugin": "plugins = endturn_mypy"}
 
+Prepare = Callable[[Path, str], None]
+Cost = Callable[[Path, str], float]
+
 
 def generate(folder: Path, functions: int) -> None:
     (folder / "project").mkdir(parents=True)
@@ -112,34 +116,40 @@ def all_edited(folder: Path, configuration: str) -> None:
         file.write_text(file.read_text() + "\n")
 
 
+def measure(folder: Path, prepare: Prepare, cost: Cost, configuration: str) -> float:
+    prepare(folder, configuration)
+    return cost(folder, configuration)
+
+
+def compare(folder: Path, prepare: Prepare, cost: Cost, rounds: int) -> None:
+    costs = [[measure(folder, prepare, cost, name) for name in CONFIGURATIONS] for _ in range(rounds)]
+    plain, plugin = map(min, zip(*costs, strict=True))
+    figures = f"{plain:8.2f}{plugin:8.2f}{plugin / plain - 1:+8.1%}"
+    print(f"{prepare.__name__:<11}{cost.__name__:<21}{figures}", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--functions", type=int, default=1000)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--instructions", action="store_true", help="count with valgrind: slow, but steady")
     arguments = parser.parse_args()
-    cost = billion_instructions if arguments.instructions else cpu_seconds
-
-    def measure(folder: Path, prepare: Callable[[Path, str], None], configuration: str) -> float:
-        prepare(folder, configuration)
-        return cost(folder, configuration)
+    cached_cost, cached_rounds = cpu_seconds, arguments.rounds
+    if arguments.instructions:
+        cached_cost, cached_rounds = billion_instructions, 1
 
     with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary, "whole")
+        folder, larger = Path(temporary, "whole"), Path(temporary, "larger")
         generate(folder, arguments.functions)
-        print(f"{arguments.functions} task functions, {cost.__name__}: plain, plugin, difference")
-        for case in (cold, warm, all_edited):
-            rounds = [
-                [measure(folder, case, name) for name in CONFIGURATIONS] for _ in range(arguments.rounds)
-            ]
-            plain, plugin = map(min, zip(*rounds, strict=True))
-            print(f"{case.__name__:<11}{plain:8.2f}{plugin:8.2f}{plugin / plain - 1:+8.1%}", flush=True)
+        print(f"{arguments.functions} task functions: plain, plugin, difference")
+        compare(folder, cold, cpu_seconds, arguments.rounds)
+        compare(folder, warm, cached_cost, cached_rounds)
+        compare(folder, all_edited, cached_cost, cached_rounds)
 
-        larger = Path(temporary, "larger")
         generate(larger, arguments.functions * 10)
         shutil.copytree(folder / "plugin", larger / "plugin")
-        tenfold = measure(larger, all_edited, "plugin")
-        print(f"ten times the functions, all edited: {tenfold:.2f}, {tenfold / plugin:.1f} times as much")
+        usual, tenfold = (measure(each, all_edited, cpu_seconds, "plugin") for each in (folder, larger))
+        print(f"ten times the functions, all edited: {tenfold:.2f} s, {tenfold / usual:.1f} times as much")
 
 
 if __name__ == "__main__":
