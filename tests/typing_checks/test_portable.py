@@ -36,7 +36,7 @@ def python(request, tmp_path_factory):
 
 def by_mypy(folder, python):
     configure(folder, plugins="", also=["polars"])
-    messages = mypy(folder, ".", "--exclude", "unpacked.py", python=python)
+    messages = mypy(folder, ".", "--exclude", "(unpacked|messages).py", python=python)
     return [(m.file, m.line, m.text) for m in messages if m.code != "note"]
 
 
@@ -69,3 +69,21 @@ def test_types_are_exact_and_mistakes_are_refused(check, python, tmp_path):
 def test_the_installed_plugin_loads(python, tmp_path):
     case = Path(shutil.copy(HERE / "cases" / "prompts.py", configure(tmp_path)))
     assert differences(case, mypy(tmp_path, case.name, python=python)) == []
+
+
+@pytest.mark.parametrize(
+    ("check", "reported"),
+    [(by_mypy, {5, 6}), (by_pyright, {4, 5, 6}), (by_ty, {4, 6})],
+    ids=["mypy", "pyright", "ty"],
+)
+@pytest.mark.slow
+def test_a_scored_taken_for_its_value_is_reported_and_hides_no_later_mistake(check, reported, tmp_path):
+    (tmp_path / "misuse.py").write_text(
+        "# pyright: reportUnnecessaryComparison=true\n"
+        "from endturn import Scored\n"
+        "def misuse(urgent: Scored[bool]) -> None:\n"
+        "    if urgent:\n"
+        '        print(urgent == "yes")\n'
+        "    print(urgent.valeu)\n"
+    )
+    assert {line for _, line, _ in check(tmp_path, sys.executable)} == reported

@@ -115,6 +115,7 @@ async def wrong_examples(loose: list[tuple[str, str]], thread: e.Thread) -> None
 
 
 def wrong_attributes(team: Scored[Team], report: e.Report[Team], quote: e.Quote) -> None:
+    team.probabilities["c"]  # refused
     report.threshold("0.9")  # refused
     e.split(quote, max_chars="100")  # refused
     e.Thread(window="3")  # refused
