@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Annotated, Literal
 
 import numpy
+import polars
 import pytest
 from pydantic import AfterValidator, BaseModel, PlainSerializer, field_serializer
 from pydantic_ai.messages import BinaryContent, ModelResponse
@@ -314,3 +315,12 @@ def test_an_attachment_is_no_text_to_quote():
             context={"scan": BinaryContent(b"", media_type="image/png")},
             model=answering("png"),
         ).run()
+
+
+def test_a_table_gets_both_from_votes_and_then_from_the_cache(tmp_path):
+    model = answering({"team": "Billing", "evidence": "CHARGED"})
+    voted = triage.with_options(model=model, votes=3, cache=tmp_path / "cache.db")
+    frame = polars.DataFrame({"ticket": ["I was charged."]})
+    for _ in range(2):
+        assert voted.map_frame(frame).row(0) == ("I was charged.", "billing", 1.0, "charged", None)
+    assert len(model.requests) == 3

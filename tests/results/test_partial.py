@@ -88,6 +88,13 @@ def test_plain_text_is_the_text_so_far():
     assert values(str, "a {", "b", is_text=True) == ["a {", "a {b"]
 
 
+@pytest.mark.parametrize("size", [1, 4, 50])
+def test_a_sequence_of_labels_keeps_its_repeats_and_a_selection_does_not(size):
+    deltas = pieces('{"result": ["a", "ab", "A", "ab"]}', size)
+    assert values(list[Literal["a", "ab"]], *deltas)[-1] == ["a", "ab", "a", "ab"]
+    assert values([["a", "ab"]], *deltas)[-1] == ["a", "ab"]
+
+
 def test_a_snapshot_keeps_its_value_when_read_late_or_out_of_order():
     reader = PartialResult(compile_result(list[int]))
     snapshots = [reader.feed(delta) for delta in ("[1,", "2,", "3]")]
