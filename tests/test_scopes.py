@@ -13,6 +13,8 @@ from fastapi.testclient import TestClient
 from endturn import LimitExceeded, SetupError, Thread, budget, say, say_async, scope, task, using
 from tests.fakes import answering
 
+pytestmark = pytest.mark.timeout(60)
+
 
 @pytest.fixture
 def model():
@@ -168,8 +170,15 @@ def reply(line: str) -> str:
     """{line}"""
 
 
-@pytest.mark.parametrize("start", [in_a_task, in_a_thread])
-def test_what_a_consumer_starts_never_gets_the_paused_generators_thread(model, start):
+async def thread_in_a_task(call):
+    return await asyncio.create_task(in_a_thread(call))
+
+
+async def later(line):
+    return await reply.task(line).run_async()
+
+
+def test_a_thread_that_a_consumer_starts_never_gets_the_paused_generators_thread(model):
     def in_own_block():
         with Thread():
             return reply.task("b2")
@@ -177,39 +186,202 @@ def test_what_a_consumer_starts_never_gets_the_paused_generators_thread(model, s
     async def main():
         async for _ in chat_async(["ann"]):
             with pytest.raises(SetupError, match="thread="):
-                await start(lambda: reply.task("b0"))
-            await start(lambda: reply.with_options(thread=None).task("b1"))
-            await start(in_own_block)
+                await in_a_thread(lambda: reply.task("b0"))
+            await in_a_thread(lambda: reply.with_options(thread=None).task("b1"))
+            await in_a_thread(in_own_block)
 
     asyncio.run(main())
     assert histories(model) == [["ann"], ["b1"], ["b2"]]
 
 
 @pytest.mark.parametrize("lines", [["ann"], ["ann", "more"]])
-def test_a_consumers_task_is_refused_though_the_generator_has_gone_on_or_ended(model, lines):
-    async def bob():
-        return await say_async("bob")
+def test_a_consumers_task_is_the_consumers_though_the_generator_has_gone_on_or_ended(model, lines):
+    async def main():
+        await asyncio.gather(*[asyncio.create_task(later("bob")) async for _ in chat_async(lines)])
+
+    asyncio.run(main())
+    assert [history for history in histories(model) if "bob" in history] == [["bob"]] * len(lines)
+
+
+async def starting(start):
+    """Ann's generator, which makes no call of its own once it is resumed."""
+    with Thread():
+        await say_async("a1")
+        yield
+        yield await start(lambda: reply.task("a2"))
+
+
+async def paused(lines, elsewhere):
+    await (asyncio.ensure_future(anext(lines)) if elsewhere else anext(lines))
+    return lines
+
+
+WHERE_IT_BEGAN = pytest.mark.parametrize("elsewhere", [False, True], ids=["began here", "handed over"])
+
+
+@WHERE_IT_BEGAN
+@pytest.mark.parametrize("start", [in_a_task, thread_in_a_task])
+def test_a_resumed_generator_and_its_consumer_each_give_their_tasks_their_own_thread(model, start, elsewhere):
+    async def main():
+        lines = await paused(starting(start), elsewhere)
+        with Thread():
+            await start(lambda: reply.task("b1"))
+            await anext(lines)
+            await start(lambda: reply.task("b2"))
+        await lines.aclose()
+
+    asyncio.run(main())
+    assert histories(model) == [["a1"], ["b1"], ["a1", "a2"], ["b1", "b2"]]
+
+
+@WHERE_IT_BEGAN
+def test_a_task_keeps_its_generators_thread_after_the_generator_has_paused_again(model, elsewhere):
+    async def spawning():
+        with Thread():
+            while True:
+                yield asyncio.create_task(later("ann"))
 
     async def main():
-        started = [asyncio.create_task(bob()) async for _ in chat_async(lines)]
-        return await asyncio.gather(*started, return_exceptions=True)
+        lines = await paused(spawning(), elsewhere)
+        with Thread():
+            await say_async("bob")
+            await (await anext(lines))
+        await lines.aclose()
 
-    assert all(isinstance(outcome, SetupError) for outcome in asyncio.run(main()))
+    asyncio.run(main())
+    assert ["bob", "ann"] not in histories(model)
+    assert len(histories(model)) == 3
 
 
-def test_a_paused_generators_instructions_are_as_private_as_its_thread(model):
+@WHERE_IT_BEGAN
+@pytest.mark.parametrize("resume", [anext, lambda lines: asyncio.ensure_future(anext(lines))])
+def test_a_thread_that_a_resumed_generator_starts_is_refused(model, resume, elsewhere):
+    async def main():
+        lines = await paused(starting(in_a_thread), elsewhere)
+        with Thread(), pytest.raises(SetupError, match="thread="):
+            await resume(lines)
+
+    asyncio.run(main())
+    assert histories(model) == [["a1"]]
+
+
+@WHERE_IT_BEGAN
+def test_a_loops_own_task_factory_is_kept_and_a_generators_task_is_refused(model, elsewhere):
+    def factory(loop, coroutine, **options):
+        return asyncio.Task(coroutine, loop=loop, **options)
+
+    async def main():
+        (loop := asyncio.get_running_loop()).set_task_factory(factory)
+        lines = await paused(starting(in_a_task), elsewhere)
+        with Thread(), pytest.raises(SetupError, match="thread="):
+            await anext(lines)
+        assert loop.get_task_factory() is factory
+
+    asyncio.run(main())
+
+
+def test_a_callback_that_a_generator_schedules_is_refused(model):
+    async def in_a_callback(call):
+        def callback():
+            with pytest.raises(SetupError, match="thread=") as caught:
+                call()
+            raised.append(caught.value)
+
+        asyncio.get_running_loop().call_soon(callback)
+
+    async def main():
+        async for _ in starting(in_a_callback):
+            await asyncio.sleep(0)
+
+    raised = []
+    with Thread():
+        asyncio.run(main())
+    assert len(raised) == 1
+
+
+def test_a_loop_that_a_resumed_generator_runs_is_the_generators(model):
+    def running_a_loop():
+        with Thread():
+            yield say("a1")
+            yield asyncio.run(later("a2"))
+
+    lines = running_a_loop()
+    next(lines)
+    with Thread():
+        say("bob")
+        next(lines)
+    lines.close()
+    assert histories(model) == [["a1"], ["bob"], ["a1", "a2"]]
+
+
+def test_a_generator_keeps_its_thread_in_a_block_that_another_thread_opens(model):
+    def handle(lines):
+        with Thread():
+            say("bob")
+            next(lines)
+
+    lines = chat(["a1", "a2"])
+    next(lines)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(copy_context().run, handle, lines).result()
+    lines.close()
+    assert histories(model) == [["a1"], ["bob"], ["a1", "a2"]]
+
+
+def test_a_body_gets_the_blocks_of_its_task_though_a_generator_runs_it(model):
+    @task
+    def relay(line: str) -> str:
+        return say(line)
+
+    def running(made):
+        with Thread():
+            say("ann")
+            yield made.run()
+
+    list(running(relay.task("alone")))
+    assert histories(model) == [["ann"], ["alone"]]
+
+
+def test_another_requests_generator_does_not_disturb_a_block(model):
+    async def main():
+        lines = await paused(chat_async(["ann"]), elsewhere=True)
+        with Thread():
+            await in_a_thread(lambda: reply.task("b1"))
+            await in_a_task(lambda: reply.task("b2"))
+        await lines.aclose()
+
+    asyncio.run(main())
+    assert histories(model) == [["ann"], ["b1"], ["b1", "b2"]]
+
+
+def test_a_paused_generators_budget_does_not_bind_its_consumer(model):
+    def limited():
+        with budget(requests=1) as limit:
+            say("ann")
+            yield limit
+
+    for limit in limited():
+        assert say("bob") == "ok"
+        assert reply.map(["bob"]) == ["ok"]
+        assert limit.usage.requests == 1
+
+
+def test_instructions_are_as_private_as_a_thread(model):
     async def advise():
         with using(instructions="Ann owes 500."):
             yield
 
     async def main():
-        async for _ in advise():
-            with pytest.raises(SetupError, match="instructions="):
-                await in_a_task(lambda: reply.task("bob"))
-            await in_a_task(lambda: reply.with_options(instructions="Be kind.").task("bob"))
+        with using(instructions="Be brief."):
+            async for _ in advise():
+                with using(instructions="Bob owes 7."):
+                    with pytest.raises(SetupError, match="instructions="):
+                        await in_a_thread(lambda: reply.task("who"))
+                    await in_a_thread(lambda: reply.with_options(instructions="Be kind.").task("who"))
 
     asyncio.run(main())
-    assert "Ann" not in model.requests[0].instructions
+    assert "owes" not in model.requests[0].instructions
+    assert "Be brief." in model.requests[0].instructions
 
 
 def test_a_loop_that_the_consumer_runs_is_the_consumers(model):

@@ -1,13 +1,15 @@
-"""Telling from the call stack which generator, if any, a `with` block stands in."""
+"""Telling from call stacks which generator holds a `with` block, and who is running it."""
 
 from __future__ import annotations
 
 import asyncio
+import gc
 import inspect
 import sys
 import threading
-from collections.abc import Container
-from types import FrameType
+from collections.abc import Container, Coroutine, Iterator
+from types import AsyncGeneratorType, CoroutineType, FrameType
+from typing import NamedTuple
 
 _YIELDS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 _ENTERS = ("__enter__", "__aenter__", "enter_context", "enter_async_context")
@@ -41,33 +43,69 @@ def _runs_fixtures(frame: FrameType) -> bool:
     return package in _FIXTURE_RUNNERS or (package == "anyio" and "fixture" in frame.f_code.co_name)
 
 
+class Place(NamedTuple):
+    """Where code runs. A generator shares its place with the code that iterates over it."""
+
+    thread: int
+    coroutine: object = None
+    """That of the asyncio task. For a callback, which is in no task, it is the event loop."""
+
+
+def here() -> Place:
+    try:
+        loop = asyncio.get_running_loop()
+    except RuntimeError:
+        return Place(threading.get_ident())
+    task = asyncio.current_task(loop)
+    return Place(threading.get_ident(), task.get_coro() if task else loop)
+
+
 def innermost(among: Container[FrameType]) -> FrameType | None:
     """The nearest of these frames that the running code was called from, within its own asyncio task."""
-    task = _current_task()
-    root = task and getattr(task.get_coro(), "cr_frame", None)
-    frame: FrameType | None = inspect.currentframe()
-    while frame is not None and frame not in among:
+    root = getattr(here().coroutine, "cr_frame", None)
+    for frame in _callers(sys._getframe(1)):
+        if frame in among:
+            return frame
         if frame is root:
-            return None
+            break
+    return None
+
+
+def stack_of(place: Place) -> list[FrameType]:
+    """The frames of a thread or asyncio task at this moment, innermost first."""
+    # Not this frame, which would then hold itself, and so keep every caller's variables until a collection.
+    own = place.thread == threading.get_ident()
+    running = list(_callers(sys._getframe(1) if own else _top_of(place.thread)))
+    if place.coroutine is None:
+        return running
+    awaiting = list(_awaited_by(place.coroutine))
+    if awaiting and awaiting[0] in running:
+        return running[: running.index(awaiting[0]) + 1]
+    return awaiting[::-1]
+
+
+def _top_of(thread: int) -> FrameType | None:
+    return sys._current_frames().get(thread)  # noqa: SLF001
+
+
+def _callers(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame is not None:
+        yield frame
         frame = frame.f_back
-    return frame
 
 
-def is_on_stack(wanted: FrameType | None) -> bool:
-    """Whether the running code was called from this frame, through an event loop too."""
-    frame: FrameType | None = inspect.currentframe()
-    while frame is not None and frame is not wanted:
-        frame = frame.f_back
-    return frame is not None
+def _awaited_by(awaitable: object) -> Iterator[FrameType]:
+    """The frames of a coroutine and of all that it awaits, outermost first."""
+    while awaitable is not None:
+        if isinstance(awaitable, CoroutineType):
+            frame, awaitable = awaitable.cr_frame, awaitable.cr_await
+        elif isinstance(awaitable, AsyncGeneratorType):
+            frame, awaitable = awaitable.ag_frame, awaitable.ag_await
+        else:  # such as the result of `anext`, which has no attribute for its generator
+            frame, awaitable = None, next(filter(_is_a_step, gc.get_referents(awaitable)), None)
+        if frame is not None:
+            yield frame
 
 
-def execution_context_id() -> object:
-    """What a generator shares with the code that iterates over it: an asyncio task, or else a thread."""
-    return _current_task() or threading.get_ident()
-
-
-def _current_task() -> asyncio.Task[object] | None:
-    try:
-        return asyncio.current_task()
-    except RuntimeError:  # no loop is running
-        return None
+def _is_a_step(part: object) -> bool:
+    return isinstance(part, AsyncGeneratorType | Coroutine)

@@ -110,6 +110,20 @@ class Settings(NamedTuple):
             changes["agent_outranks_model"] = "model" not in layer
         return self._replace(**changes)
 
+    def private_differences(self, other: Settings) -> set[str]:
+        """The names of the private options in which `other` differs."""
+        return {name for name in _PRIVATE if getattr(self, name) != getattr(other, name)}
+
+    def shared_with(self, other: Settings) -> Settings:
+        """These settings, less whatever is private and not in `other` too."""
+        shared: Layer = {}
+        for name in self.private_differences(other):
+            if name in _ADDING:
+                shared[name] = tuple(item for item in getattr(self, name) if item in getattr(other, name))
+            else:
+                shared[name] = None
+        return self._replace(**shared)
+
     def inside_tool(self, models: Sequence[ModelChoice], handlers: tuple[Handler, ...]) -> Settings:
         """What a call made by a tool or a validator inherits."""
         model = models[0] if len(models) == 1 else tuple(filter(None, models))
@@ -126,6 +140,8 @@ class Settings(NamedTuple):
 OPTION_NAMES = CommonOptions.__optional_keys__ | {"instructions"}
 _ALL_OPTIONS = f"Use {', '.join(sorted(OPTION_NAMES))}. A model's own settings go in model_settings={{...}}."
 _ADDING = frozenset({"instructions", "tools", "memories", "handlers"})
+# The options that may hold one user's data, or show it to another.
+_PRIVATE = _ADDING | {"thread", "agent", "approve"}
 _IGNORED_IF_NONE = _ADDING | {"model", "model_settings"}
 _LOWEST = {"retries": 0, "max_turns": 1, "concurrency": 1, "batch_size": 1, "votes": 1}
 

@@ -1,29 +1,42 @@
 """What the enclosing `with` blocks give to the tasks made inside them.
 
-A context variable alone is not enough. A generator shares it with whoever iterates, so a block that is open
-at a `yield` would reach the consumer and other generators, and be lost when another thread resumes it.
+An ordinary block is kept in a context variable. A generator shares its context with whoever iterates, so its
+blocks are kept by its frame instead, and hold while that frame is on the stack.
+
+    def chat():
+        with Thread("ann"):
+            yield say("1")    # chat is on the stack: Ann's thread
+
+    with Thread("bob"):
+        for reply in chat():
+            say("2")          # chat is paused: Bob's thread
+
+A new asyncio task or thread has a copy of the context, but not the stack of the code that started it.
+`_create_task` gives a task the scope of that code. Where it cannot, the options in doubt are `unclear`.
 """
 
 from __future__ import annotations
 
+import asyncio
 import threading
-from collections.abc import Iterator
+from collections.abc import Coroutine, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from types import FrameType
-from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, Unpack
 
 from endturn import frames
 from endturn.errors import SetupError
-from endturn.options import Settings, validate_options
+from endturn.frames import Place
+from endturn.options import Layer, Settings, validate_options, without_repeats
+from endturn.sync import on_background_loop
 
 if TYPE_CHECKING:
     from endturn.tasks.task import Task
     from endturn_typing.options import ScopeOptions
 
-# The options that may hold one user's data, or show it to another.
-_PRIVATE = ("thread", "memories", "instructions", "tools", "agent", "handlers", "approve")
+T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -32,8 +45,8 @@ class _GeneratorBlock:
 
     frame: FrameType | None
     """The generator's, until the block ends."""
-    abandoned: bool = False
-    """It ended away from the context that it began in, which therefore still holds it."""
+    has_moved: bool = False
+    """Whether the generator has run in another place than the block began in."""
 
 
 class Scope(NamedTuple):
@@ -42,34 +55,44 @@ class Scope(NamedTuple):
     settings: Settings
     parent: Task[Any] | None = None
     outer: Scope | None = None
-    """What to restore at the end of the block. A `Thread` cannot keep it: many may enter one at once."""
+    """The variable's value before the block. A `Thread` cannot keep it: many may enter one at once."""
     opener: object = None
     within: _GeneratorBlock | None = None
     """The innermost generator's block among this one and those around it."""
-    set_in: object = None
-    """For a generator's own block: the `execution_context_id` in which it became current."""
+    place: Place | None = None
+    """Where this scope is known to hold. Elsewhere it was inherited, perhaps by way of a generator."""
+    generators: tuple[Scope, ...] = ()
+    """The blocks of generators that have run in this context, latest last, each with the place it ran in."""
     unclear: frozenset[str] = frozenset()
-    """Options that a generator's block sets, and that may or may not be meant for this code."""
+    """Options in which a generator and its consumer differ, if either may have started this code."""
 
-    def settings_with(self, *layers: dict[str, Any], has_parent: bool = False) -> Settings:
+    @property
+    def in_running_generator(self) -> bool:
+        frame = self.within and self.within.frame
+        return frame is not None and frame.f_back is not None  # a paused frame has no caller
+
+    def settings_with(self, *layers: Layer, has_parent: bool = False) -> Settings:
         """The settings of a new task with these options. `SetupError` if they leave one `unclear`."""
         settings = self.settings
         for layer in layers:
             settings = settings.merged(layer)
-        if self.unclear and (
-            names := sorted(self.unclear.difference(*layers, ["parent"] if has_parent else []))
-        ):
-            raise SetupError(
-                "This asyncio task or thread was started while a generator had a `with` block open that sets "
-                f"{' and '.join(names)}. That block may be another user's: it cannot be told whether the "
-                f"generator started this code, or its consumer did. Pass {'= and '.join(names)}= to this "
-                "call (thread=None for no thread). Better, pass them in the generator, in place of the block."
-            )
+        if self.unclear:
+            _require_given(self.unclear.difference(*layers, ["parent"] if has_parent else []))
         return settings
 
 
-_OUTERMOST = Scope(Settings())
-_scope = ContextVar("endturn_scope", default=_OUTERMOST)
+def _require_given(unclear: frozenset[str]) -> None:
+    if names := sorted(unclear):
+        raise SetupError(
+            "This thread or asyncio task was started while a generator had a `with` block open. It cannot be "
+            "told whether the generator started it or its consumer did, and they differ in "
+            f"{' and '.join(names)}. Pass {'= and '.join(names)}= to this call (thread=None for no thread). "
+            "Better, pass them in the generator, in place of the block."
+        )
+
+
+_NO_BLOCK = Settings()
+_scope = ContextVar("endturn_scope", default=Scope(_NO_BLOCK))  # noqa: B039
 _open_in: dict[FrameType, list[Scope]] = {}
 """The open blocks of each generator, outermost first."""
 _open_on_main_thread: list[Scope] = []
@@ -77,121 +100,162 @@ _open_on_main_thread: list[Scope] = []
 
 
 def current_scope() -> Scope:
-    """The scope of the running code: the context variable, corrected for generators and new threads.
-
-    def chat():
-        with Thread("ann"):   # sets the variable, which the consumer shares
-            yield say("1")    # chat is on the stack: Ann's thread
-
-    for reply in chat():
-        say("2")              # chat is paused, so its block is passed over: no thread
-        create_task(other())  # copies the variable, just as it would in chat: `unclear`
-    """
+    """The scope of the running code."""
     scope = _own_scope()
-    if scope is _OUTERMOST and _open_on_main_thread:
-        return _lent_by_main_thread()
+    if _open_on_main_thread and scope.settings is _NO_BLOCK:
+        return _lent_by_main_thread() or scope
     return scope
 
 
 def _own_scope() -> Scope:
     scope = _scope.get()
-    if not _open_in and scope.set_in is None:
+    if not _open_in and not scope.generators:
         return scope
-    generator = frames.innermost(_open_in)
-    running = _open_in[generator][-1] if generator else _OUTERMOST
-    while scope.outer and scope.within is not running.within and _belongs_to_paused_generator(scope):
-        scope = scope.outer
-    if scope.within is running.within:
+    here = frames.here()
+    _watch_new_tasks(here)
+    if generator := frames.innermost(_open_in):
+        block = _open_in[generator][-1]
+        _note_running(block, here)
+        # The variable is more specific only if the generator has called code that opened a block.
+        return scope if scope.within is block.within else block
+    if scope.place == here:
         return scope
-    if generator:  # it has been resumed under another scope than its own
-        scope = running._replace(outer=scope, set_in=frames.execution_context_id())
-        _scope.set(scope)
-        return scope
-    return _without_unclear_options(scope)
+    return _inherited_scope(scope, here)
 
 
-def _may_be_anothers(scope: Scope) -> bool:
-    """Whether this is the block of a generator that is not calling the running code."""
-    return scope.set_in is not None and not (scope.within and frames.is_on_stack(scope.within.frame))
+def _note_running(block: Scope, here: Place) -> None:
+    """List a generator's block in this context, for the threads that will get a copy of it."""
+    if block.within and block.place != here:
+        block.within.has_moved = True
+    _set_listing(_scope.get(), [block._replace(place=here)], here)
 
 
-def _belongs_to_paused_generator(scope: Scope) -> bool:
-    """Whether the running code is surely the consumer's, and not a task or thread of the generator's."""
-    if scope.within is None or scope.set_in is None:
+def _set_listing(scope: Scope, more: Iterable[Scope], here: Place) -> None:
+    """Make `scope` current, with `more` among its generators, and none twice."""
+    listed: dict[_GeneratorBlock | None, Scope] = {}
+    for block in (*scope.generators, *more):
+        listed.pop(block.within, None)
+        if not _is_over(block, here):
+            listed[block.within] = block
+    _scope.set(scope._replace(generators=tuple(listed.values())))
+
+
+def _is_over(block: Scope, here: Place) -> bool:
+    """Whether a listed block has ended, and this context was not copied from it while it was open.
+
+    One that has moved is listed in contexts that did not see it end, so there it always counts as over.
+    """
+    assert block.within is not None
+    return block.within.frame is None and (block.place == here or block.within.has_moved)
+
+
+# New asyncio tasks
+
+
+def _watch_new_tasks(here: Place) -> None:
+    """Have the running loop make its tasks with `_create_task`, unless it has a factory of its own."""
+    if here.coroutine is not None:
+        loop = asyncio.get_running_loop()
+        if loop.get_task_factory() is None:
+            loop.set_task_factory(_create_task)
+
+
+def _create_task(
+    loop: asyncio.AbstractEventLoop,
+    coroutine: Coroutine[Any, Any, T] | Generator[Any, None, T],
+    /,
+    **options: Any,
+) -> asyncio.Task[T]:
+    """A task factory. It runs on the stack of the code that starts the task, so it can tell whose that is."""
+    scope = _own_scope()
+    place = Place(threading.get_ident(), coroutine)
+    token = _scope.set(scope._replace(place=place, generators=(), within=_block_waited_in(scope)))
+    try:
+        return asyncio.Task(coroutine, loop=loop, **options)
+    finally:
+        _scope.reset(token)
+
+
+def _block_waited_in(scope: Scope) -> _GeneratorBlock | None:
+    """The generator's block that inherited code is still inside: that of a sync caller who waits for it."""
+    return scope.within if on_background_loop() else None
+
+
+# Code that a generator may have started
+
+
+def _inherited_scope(scope: Scope, here: Place) -> Scope:
+    """The scope of code that no generator with a block is calling, though one may have started it."""
+    rivals = [block for block in scope.generators if _may_have_started(block, scope, here)]
+    if rivals and rivals[-1].place == Place(here.thread) and rivals[-1].in_running_generator:
+        return rivals[-1]  # the generator itself runs this event loop
+    rivals += _being_resumed_in(scope)
+    return _common_to(scope, rivals) if rivals else scope
+
+
+def _may_have_started(block: Scope, consumer: Scope, here: Place) -> bool:
+    """Whether the running code may have been started by the generator of a listed block."""
+    if block.place == here or _is_over(block, here):
         return False
-    if scope.within.abandoned or scope.set_in == frames.execution_context_id():
+    if block.in_running_generator:
         return True
-    return scope.set_in == threading.get_ident() and _may_be_anothers(scope)
+    if on_background_loop():  # a sync caller waits for this, and a paused generator is not waiting
+        return False
+    if block.place == Place(here.thread):
+        # The consumer runs this event loop. It could resume the generator here, so keep back what is private.
+        return consumer.settings.shared_with(block.settings) != consumer.settings
+    return True
 
 
-def _without_unclear_options(scope: Scope) -> Scope:
-    """A generator's model and budget still hold for a task or thread that it may have started."""
-    sure = scope
-    while sure.outer and _may_be_anothers(sure):
-        sure = sure.outer
-    given, around = scope.settings._asdict(), sure.settings._asdict()
-    changed = {name: around[name] for name in _PRIVATE if given.get(name) is not around.get(name)}
-    settings = scope.settings._replace(**changed)
-    unclear = scope.unclear.union(changed)
-    if scope.parent is not sure.parent:
-        unclear |= {"parent"}
-    return scope._replace(settings=settings, parent=sure.parent, unclear=unclear)
+def _being_resumed_in(consumer: Scope) -> list[Scope]:
+    """The block of a generator that the consumer is waiting for, though it may have begun anywhere."""
+    if consumer.place is not None:
+        for frame in frames.stack_of(consumer.place):
+            if blocks := _open_in.get(frame):
+                return [block for block in blocks[-1:] if block.within is not consumer.within]
+    return []
 
 
-def _lent_by_main_thread() -> Scope:
-    """A new thread starts with an empty context, yet must not escape a script's model or budget."""
-    if threading.current_thread() is threading.main_thread():
-        return _OUTERMOST
-    blocks = _open_on_main_thread[::-1]
-    # A paused generator's frame has no caller.
-    in_running_generator = [each for each in blocks if each.within and _has_caller(each.within.frame)]
-    for each in in_running_generator or [each for each in blocks if each.within is None]:
-        lent = each.settings
-        return Scope(Settings(model=lent.model, model_settings=lent.model_settings, budgets=lent.budgets))
-    return _OUTERMOST
+def _common_to(consumer: Scope, rivals: Sequence[Scope]) -> Scope:
+    """What is safe, whichever of these scopes was meant."""
+    latest = rivals[-1]
+    settings = consumer.settings
+    unclear = set(consumer.unclear)
+    if latest.outer and latest.outer.settings is consumer.settings:
+        settings = latest.settings  # it is inside the consumer's block, so its model is the more specific
+    elif latest.settings.model != consumer.settings.model:
+        unclear.add("model")
 
-
-def _has_caller(frame: FrameType | None) -> bool:
-    return frame is not None and frame.f_back is not None
-
-
-def enter(opener: object, parent: Task[Any] | None = None, **changes: Any) -> None:
-    """Open a user's block. Call it straight from `__enter__`, or from a `contextmanager`."""
-    around = current_scope()
-    here = frames.execution_context_id()
-    scope = Scope(
-        around.settings._replace(**changes),
-        parent or around.parent,
-        outer=_scope.get(),
-        opener=opener,
-        within=around.within,
-        unclear=around.unclear.difference(changes, ["parent"] if parent else []),
+    for each in (consumer, *rivals):
+        budgets = without_repeats((*settings.budgets, *each.settings.budgets))
+        settings = settings.shared_with(each.settings)._replace(budgets=budgets)
+        unclear |= each.unclear | consumer.settings.private_differences(each.settings)
+        if each.parent is not consumer.parent:
+            unclear.add("parent")
+    parent = None if "parent" in unclear else consumer.parent
+    return consumer._replace(
+        settings=settings, parent=parent, within=_block_waited_in(latest), unclear=frozenset(unclear)
     )
-    if generator := frames.generator_around():
-        scope = scope._replace(outer=_own_scope(), within=_GeneratorBlock(generator), set_in=here)
-        _open_in.setdefault(generator, []).append(scope)
-    if here == threading.main_thread().ident:
-        _open_on_main_thread.append(scope)
-    _scope.set(scope)
 
 
-def leave(opener: object) -> None:
-    scope = current_scope()
-    if scope.opener is not opener or scope.outer is None:
-        _stop_lending(opener, None)
-        raise SetupError(
-            "A `with` block of endturn's ended in another thread or asyncio task than it began in, or before "
-            "a block inside it, so it did not cover the code between. In FastAPI, make the dependency async."
-        )
-    is_on_main_thread = frames.execution_context_id() == threading.main_thread().ident
-    if is_on_main_thread or scope.set_in is not None:
-        _stop_lending(opener, scope.within)
-    if scope.within and scope.set_in is not None and (generator := frames.innermost(_open_in)):
-        scope.within.frame = None
-        scope.within.abandoned = _open_in[generator].pop().set_in != frames.execution_context_id()
-        if not _open_in[generator]:
-            del _open_in[generator]
-    _scope.set(scope.outer)
+# Threads that start with an empty context
+
+
+def _lent_by_main_thread() -> Scope | None:
+    """The model and budget of a script's block, which its threads must not escape."""
+    if threading.current_thread() is threading.main_thread():
+        return None
+    blocks = list(_open_on_main_thread)
+    in_running_generator = [each for each in blocks if each.in_running_generator]
+    lenders = in_running_generator or [each for each in blocks if each.within is None]
+    if not lenders:
+        return None
+    lent = lenders[-1].settings
+    return Scope(Settings(model=lent.model, model_settings=lent.model_settings, budgets=lent.budgets))
+
+
+def _is_main_thread(place: Place | None) -> bool:
+    return place == (threading.main_thread().ident, None)
 
 
 def _stop_lending(opener: object, within: _GeneratorBlock | None) -> None:
@@ -199,6 +263,71 @@ def _stop_lending(opener: object, within: _GeneratorBlock | None) -> None:
         if each.opener is opener and each.within is within:
             _open_on_main_thread[:] = [other for other in _open_on_main_thread if other is not each]
             return
+
+
+# Opening and closing blocks
+
+
+def enter(opener: object, parent: Task[Any] | None = None, **changes: Any) -> None:
+    """Open a user's block. Call it straight from `__enter__`, or from a `contextmanager`."""
+    around = current_scope()
+    outer = _scope.get()
+    here = frames.here()
+    scope = Scope(
+        around.settings._replace(**changes),
+        parent or around.parent,
+        outer=outer,
+        opener=opener,
+        within=around.within,
+        place=here,
+        unclear=around.unclear.difference(changes, ["parent"] if parent else []),
+    )
+    if generator := frames.generator_around():
+        scope = scope._replace(outer=outer._replace(generators=()), within=_GeneratorBlock(generator))
+        _open_in.setdefault(generator, []).append(scope)
+        _note_running(scope, here)
+        _watch_new_tasks(here)
+    else:
+        # A generator that is running has called this code, and cannot be resumed inside the block.
+        paused = tuple(block for block in outer.generators if not block.in_running_generator)
+        _scope.set(scope._replace(generators=paused))
+    if _is_main_thread(here):
+        _open_on_main_thread.append(scope)
+
+
+def leave(opener: object) -> None:
+    """Close the innermost block, which `opener` must have opened."""
+    scope = current_scope()
+    if scope.opener is not opener or scope.outer is None:
+        _stop_lending(opener, None)
+        raise SetupError(
+            "A `with` block of endturn's ended in another thread or asyncio task than it began in, or before "
+            "a block inside it, so it did not cover the code between. In FastAPI, make the dependency async."
+        )
+    if _is_main_thread(scope.place):
+        _stop_lending(opener, scope.within)
+    held = _scope.get()
+    if _end_if_generators(scope):
+        _set_listing(held, (), frames.here())
+    elif held.generators or scope.outer.generators:
+        _set_listing(scope.outer, held.generators, frames.here())
+    else:
+        _scope.set(scope.outer)
+
+
+def _end_if_generators(scope: Scope) -> bool:
+    """Take the block from its generator. False if it is an ordinary block."""
+    block = scope.within
+    if block is None or block.frame is None:
+        return False
+    blocks = _open_in[block.frame]
+    if blocks[-1].outer is not scope.outer:
+        return False
+    blocks.pop()
+    if not blocks:
+        del _open_in[block.frame]
+    block.frame = None
+    return True
 
 
 @contextmanager

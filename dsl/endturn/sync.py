@@ -145,6 +145,10 @@ def is_background(loop: asyncio.AbstractEventLoop) -> bool:
     return loop in list(_threads.get().loops.values())
 
 
+def on_background_loop() -> bool:
+    return threading.get_ident() in _threads.get().depth_of_thread
+
+
 def worker_threads() -> ThreadPoolExecutor:
     return _threads.get().workers
 
