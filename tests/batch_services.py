@@ -27,6 +27,7 @@ class Job:
     model: str
     texts: dict[str, str]
     """By custom id."""
+    bodies: list[str]
     fate: str
     input_file: str = ""
 
@@ -39,6 +40,8 @@ class BatchServices:
         """What becomes of the next jobs: "expired" (half done, where that is possible) or "failed"."""
         self.replies = {}
         """By text, what its next requests get: "invalid", "overloaded" or "bad request"."""
+        self.answers = {}
+        """By text, the results of its next requests, in place of its capitals."""
         self.paid = Counter()
         self.on_step = lambda step: None
         """Called with "create", "poll" or "download". It may return a status to answer with instead."""
@@ -78,7 +81,14 @@ class BatchServices:
         assert len(dict(requests)) == len(requests), "custom ids must be unique"
         texts = {key: _TEXT.findall(json.dumps(body))[-1] for key, body in requests}
         fate = self.fates.pop(0) if self.fates else "completed"
-        job = Job(f"job{len(self._lines)}", model, texts, fate, input_file)
+        job = Job(
+            f"job{len(self._lines)}",
+            model,
+            texts,
+            [json.dumps(body) for _, body in requests],
+            fate,
+            input_file,
+        )
         self.jobs[job.id] = job
         done = {"completed": len(texts), "expired": len(texts) // 2, "failed": 0}[fate]
         if fate == "expired" and line_for is _google_line:
@@ -87,7 +97,8 @@ class BatchServices:
         for position, (key, text) in enumerate(texts.items()):
             action = (self.replies.get(text) or ["ok"]).pop(0) if position < done else "expired"
             self.paid[text] += action in ("ok", "invalid")
-            lines.append(line_for(key, action, {"result": text.upper() if action == "ok" else None}, model))
+            result = (self.answers.get(text) or [text.upper()]).pop(0)
+            lines.append(line_for(key, action, {"result": result if action == "ok" else None}, model))
         self._lines[job.id] = b"\n".join(json.dumps(line).encode() for line in reversed(lines))
         return job
 

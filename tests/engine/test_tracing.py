@@ -16,7 +16,7 @@ from pydantic_ai.models.fallback import FallbackModel
 
 from endturn import Task, ask, classify, task
 from endturn.engine import tracing
-from endturn.models.tracing import model_instrumentation
+from endturn.models.tracing import traced
 from tests.mock_openai import MockOpenAI
 
 # Every piece of content in the scenarios has this in it.
@@ -293,7 +293,8 @@ def test_a_key_that_a_server_echoes_is_in_no_task_span(traces, scenario):
 
 def test_with_no_provider_nothing_is_instrumented():
     assert isinstance(tracing.task_span(leaf.task("x")), contextlib.nullcontext)
-    assert model_instrumentation() is False
+    model = FallbackModel("test")
+    assert traced(model) is model
 
 
 if __name__ == "__main__":

@@ -1,20 +1,34 @@
 """`batch_api` through the real SDKs, against loopback copies of their batch services."""
 
 import asyncio
+import gc
 import signal
 import sqlite3
 import subprocess
 import sys
 import threading
 from contextlib import closing
+from typing import Literal
 
 import httpx2
 import pytest
 from pydantic_ai.exceptions import ModelConnectionError
 from pydantic_ai.models.anthropic import AnthropicModel
+from pydantic_ai.models.batch import EncodedBatchRequest
 from pydantic_ai.models.openai import OpenAIResponsesModel
 
-from endturn import InvalidResult, MapError, SetupError, TaskDefinitionError, Thread, budget, task, using
+from endturn import (
+    InvalidResult,
+    MapError,
+    Quote,
+    Scored,
+    SetupError,
+    TaskDefinitionError,
+    Thread,
+    budget,
+    task,
+    using,
+)
 from endturn.testing import override
 from tests.batch_services import MODELS, BatchServices
 from tests.fakes import echo, wait_until
@@ -160,6 +174,7 @@ def test_a_create_that_never_reached_the_service_is_tried_again(services):
     assert shout.with_options(model=Unreachable("claude-sonnet-4-6")).map(ROWS) == SHOUTED
 
 
+@every_provider
 def test_passing_faults_of_the_service_are_waited_out(services):
     faults = {"create": [429], "poll": [503], "download": [503]}
     services.on_step = lambda step: faults[step].pop() if faults[step] else None
@@ -235,6 +250,82 @@ def test_budgets_hold(services):
 def test_each_vote_is_a_request_of_its_own(services):
     assert shout.with_options(votes=3).map(["a", "b"]) == ["A", "B"]
     assert job_sizes(services) == [6]
+
+
+def test_votes_that_a_budget_splits_between_jobs_are_each_asked(services):
+    with budget(tokens=1_000_000) as spent:
+        assert shout.with_options(votes=3).map(ROWS[:8]) == SHOUTED[:8]
+    assert job_sizes(services) == [16, 8]
+    assert spent.usage.total_tokens == 24 * 110
+
+
+def test_a_row_equal_to_one_that_failed_is_asked_anew(services):
+    services.replies = {"a": ["invalid"]}
+    first, second = shout.with_options(retries=0).imap(["a", "a"])
+    assert first.is_failed()
+    assert second.result == "A"
+
+
+def test_a_row_that_waits_for_its_job_does_not_hold_its_request(services):
+    def requests_in_memory():
+        gc.collect()
+        return sum(type(each) is EncodedBatchRequest for each in gc.get_objects())
+
+    held = []
+    services.on_step = lambda step: held.append(requests_in_memory()) if step == "poll" else None
+    assert shout.map(ROWS) == SHOUTED
+    assert set(held) == {0}
+
+
+def test_quotes_get_their_offsets_in_each_row_and_a_false_one_goes_back(services):
+    @task(batch_api=True)
+    def find(text: str) -> Quote:
+        """Quote the name."""
+
+    services.answers = {"I am Ann": ["ann"], "Bob here": ["Rob", "Bob"]}
+    for _ in ("asked", "cached"):
+        ann, bob = find.map(["I am Ann", "Bob here"])
+        assert ann == "Ann"
+        assert ann.start == 5
+        assert bob.end == 3
+        assert job_sizes(services) == [2, 1]
+
+
+@task(batch_api=True)
+def mood(text: str) -> Scored[Literal["good", "bad"]]:
+    """Say how the guest felt."""
+
+
+def test_scored_labels_get_their_figures_from_votes(services):
+    services.answers = {"a": ["good", "bad", "good", "good"]}
+    [scored] = mood.with_options(votes=4).map(["a"])
+    assert scored.probabilities == {"good": 0.75, "bad": 0.25}
+
+
+def test_scored_labels_with_no_source_of_figures_are_refused_before_any_job(services):
+    with pytest.raises(MapError, match="votes"):
+        mood.map(ROWS)
+    assert not services.jobs
+
+
+@every_provider
+def test_examples_go_with_each_row_and_a_rerun_joins_their_job(services):
+    taught = shout.with_examples([("an example", "AN EXAMPLE")])
+    services.on_step = lambda step: 401 if step == "poll" else None
+    with pytest.raises(MapError):
+        taught.map(ROWS)
+    services.on_step = lambda step: None
+    assert taught.map(ROWS[::-1]) == SHOUTED[::-1]
+    [job] = services.jobs.values()
+    assert all("AN EXAMPLE" in body for body in job.bodies)
+
+
+def test_only_the_rows_that_a_lists_first_model_fails_go_to_the_next(services):
+    services.replies = {"row 1": ["invalid"], "row 2": ["bad request"]}
+    listed = shout.with_options(model=[MODELS["anthropic"], MODELS["openai"]], retries=0)
+    assert listed.map(ROWS) == SHOUTED
+    assert [job.model for job in services.jobs.values()] == ["claude-sonnet-4-6", "gpt-6.1-sol"]
+    assert job_sizes(services) == [40, 2]
 
 
 @pytest.mark.parametrize("services", ["openai"], indirect=True)

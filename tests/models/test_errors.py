@@ -1,15 +1,24 @@
 """What servers say when something is wrong, and what callers are told."""
 
+import os
+import re
 import socket
 import sys
 import traceback
 import tracemalloc
+from unittest.mock import Mock
 
 import pytest
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from pydantic_ai.exceptions import ModelRequestTimeout
-from pydantic_ai.messages import ModelResponse
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
-from endturn import LimitExceeded, OutputTruncated, SetupError, TaskFailed
+from endturn import LimitExceeded, OutputTruncated, SetupError, TaskFailed, run
+from endturn.limits import MAX_CHARACTERS
 from endturn.models.errors import exceeds_context_window, malformed_reason, provider_errors, require_finished
 from endturn.models.transport import send
 from tests.models.sending import in_loop, request_for
@@ -109,6 +118,86 @@ async def test_an_echoed_key_is_masked_in_the_error_and_all_its_causes(server, m
     assert "Wrong key *** or ***" in str(error)
     assert key not in shown
     assert token not in shown
+
+
+@pytest.mark.parametrize("listener", [None, Listener()], ids=["whole", "streamed"])
+@in_loop
+async def test_an_echoed_key_is_masked_before_a_span_records_it(server, monkeypatch, listener):
+    exporter, provider = InMemorySpanExporter(), TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    monkeypatch.setattr(trace, "get_tracer_provider", lambda: provider)
+    monkeypatch.setenv("ENDTURN_TRACE_CONTENT", "1")
+    server.reset(default={"action": "401", "error": {"message": "Wrong key $KEY"}})
+    await failure(await request_for(listener=listener))
+    [span] = exporter.get_finished_spans()
+    assert "Wrong key ***" in span.status.description
+    assert os.environ["OPENAI_API_KEY"] not in span.to_json()
+
+
+@pytest.mark.parametrize(
+    ("model", "step", "says"),
+    [
+        ("openai-chat:mock", "404", r"the server's address, which usually ends in /v1$"),
+        ("openai:mock", "ok", r'only Chat Completions, write "openai-chat:mock"$'),
+        (
+            "openai-chat:mock",
+            {"body": '{"error": "No such path"}'},
+            r"failed: No such path. Check the server",
+        ),
+        (
+            "openai-chat:mock",
+            {"body": "<html>", "type": "text/html"},
+            r"JSON data. Check the server's address",
+        ),
+    ],
+)
+@in_loop
+async def test_a_wrong_address_is_named_as_a_cause(server, model, step, says):
+    server.reset(default=step)
+    assert re.search(says, str(await failure(await request_for(model))))
+
+
+@pytest.mark.parametrize(
+    ("model", "says"),
+    [
+        ("openai-chat:mock", r"must start with http:// or https://\.$"),
+        ("openai-cht:gpt-6.1-sol", r"Did you mean 'openai-chat:gpt-6.1-sol'\?$"),
+        ("anthropic:claude-sonnet-4-6", r"ANTHROPIC_API_KEY.* provider\.$"),
+    ],
+)
+@in_loop
+async def test_a_model_that_is_set_up_wrongly_is_refused_before_any_request(server, monkeypatch, model, says):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.base_url.removeprefix("http://"))
+    monkeypatch.delenv("ANTHROPIC_AUTH_TOKEN", raising=False)
+    with pytest.raises(SetupError, match=says):
+        await request_for(model)
+
+
+@pytest.mark.parametrize("model", ["openai-chat:mock", "ollama:mock", "vllm:mock"])
+@in_loop
+async def test_a_missing_sdk_is_told_as_our_extra(monkeypatch, model):
+    monkeypatch.setattr("endturn.models.clients.infer_provider_class", Mock(side_effect=ImportError))
+    with pytest.raises(SetupError, match="endturn's `openai` extra"):
+        await request_for(model)
+
+
+@pytest.mark.parametrize(
+    "part", [TextPart, lambda text: ToolCallPart("MarkTaskSuccessful", {"result": text})]
+)
+def test_the_reply_limit_holds_for_a_model_of_ones_own(part):
+    model = FunctionModel(lambda *_: ModelResponse([part("a" * (MAX_CHARACTERS + 1))]))
+    with pytest.raises(LimitExceeded, match="the reply is longer"):
+        run("Say it.", model=model)
+
+
+@in_loop
+async def test_a_stream_of_many_parts_meets_the_reply_limit(monkeypatch):
+    async def calls(*_):
+        for index in range(100):
+            yield {index: DeltaToolCall("final", "a" * 100)}
+
+    monkeypatch.setattr("endturn.models.reply_size.MAX_CHARACTERS", 1000)
+    await failure(await request_for(FunctionModel(stream_function=calls), listener=Listener()), LimitExceeded)
 
 
 @pytest.mark.parametrize("warm_up", [0, 4], ids=["usual", "compiled"])

@@ -14,7 +14,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.usage import RequestUsage
 
-from endturn import TaskDefinitionError
+from endturn import MapError, TaskDefinitionError, task
 from endturn.models.errors import dooms_every_row, may_be_an_outage
 from endturn.models.info import model_info
 from endturn.models.request import Request
@@ -84,7 +84,9 @@ def always(number, seconds):
     return True
 
 
-async def rows(model, number, timeout=None, text=lambda row: "Hello.", concurrency=16, **more):
+async def rows(
+    model, number, timeout=None, text=lambda row: "Hello.", concurrency=16, stops_early=True, **more
+):
     """The errors of a map, which stops at one that dooms every row."""
     slots, todo, errors = asyncio.Semaphore(concurrency), iter(range(number)), []
 
@@ -93,12 +95,12 @@ async def rows(model, number, timeout=None, text=lambda row: "Hello.", concurren
             try:
                 async with asyncio.timeout(timeout) as limit:
                     request = Request(
-                        model, [prompt(text(row))], None, PARAMETERS, slots=slots, timeout=limit
+                        model, [prompt(text(row))], None, PARAMETERS, slots=slots, timeouts=[limit]
                     )
                     await send(request._replace(**more))
             except Exception as error:
                 errors.append(error)
-            if any(map(dooms_every_row, errors)):
+            if stops_early and any(map(dooms_every_row, errors)):
                 return
 
     await asyncio.gather(*(work() for _ in range(concurrency)))
@@ -122,6 +124,29 @@ def test_a_long_retry_after_is_waited_for_and_uses_up_no_timeout(simulate):
     server = Server(reject(lambda _, seconds: seconds < 90, retry_after=90))
     assert simulate(rows(server, 200, timeout=30)) == []
     assert len(server.starts) == 200 + 16
+
+
+def test_requests_that_share_a_timeout_use_none_of_it_while_they_wait(simulate):
+    """As the votes of one row do."""
+    server, pace = Server(), RateLimit(requests_per_minute=6)
+
+    async def row():
+        async with asyncio.timeout(5) as limit:
+            shared = {"slots": asyncio.Semaphore(16), "timeouts": [limit], "rate_limit": pace}
+            await asyncio.gather(*(call(server, **shared) for _ in range(4)))
+
+    simulate(row())
+    assert len(server.replies) == 4
+
+
+def test_a_pause_uses_up_no_timeout_of_packed_rows(simulate):
+    @task(batch_size=2, timeout=30, retries=0)
+    async def shout(text: str) -> str:
+        """Shout."""
+
+    server = Server(reject(lambda number, _: number == 1, retry_after=90))
+    with pytest.raises(MapError, match="no valid result"):  # it answers in prose
+        simulate(shout.with_options(model=server).map(["a", "b"]))
 
 
 def test_the_timeout_of_a_row_still_bounds_its_own_requests(simulate):
@@ -168,6 +193,16 @@ def test_a_map_after_one_that_stopped_waits_afresh(simulate):
     until = server.seconds + 5
     server.rule = reject(lambda _, seconds: seconds < until)
     assert simulate(rows(server, 20)) == []
+
+
+def test_a_run_that_goes_on_waits_only_once_for_a_server_that_stays_busy(simulate):
+    """As a graph does, or a map with another model in its list."""
+    server = Server(reject(lambda number, _: number < 300 or number == 400, retry_after=1))
+    errors = simulate(rows(server, 500, stops_early=False))
+    assert server.seconds < 120
+    assert 0 < len(errors) < 300
+    assert len(server.replies) == len(server.starts) - 300
+    assert len(server.replies) + len(errors) == 500
 
 
 def test_a_request_that_is_too_large_fails_alone(simulate):

@@ -20,13 +20,14 @@ from endturn.models.schema_cache import remember_rewrites
 from endturn.text import mask_secrets, one_line
 
 _EXTRAS = ("openai", "anthropic", "google")
+_OPENAI_COMPATIBLE = get_args(OpenAIChatCompatibleProvider.__value__)
 # The providers that need nothing of their HTTP client. The others sign in through theirs.
 _TAKE_OUR_CLIENT = {
     *_EXTRAS,
     "openai-chat",
     "openai-responses",
     "azure-responses",
-    *get_args(OpenAIChatCompatibleProvider.__value__),
+    *_OPENAI_COMPATIBLE,
 } - {"github-copilot", "snowflake"}
 
 
@@ -36,7 +37,7 @@ def connect(name: str, clients: LoopClients) -> Model:
         http = HttpTransport() if name.partition(":")[0] in _TAKE_OUR_CLIENT else None
         model = _infer_model(name, http)
         if http and _is_chat_completions(model):
-            _skip_message_transform(model)
+            _skip_message_transform(model)  # the SDK imports more here
     info = model_info(model)
     info.affinity = None
     if http:
@@ -64,16 +65,35 @@ def _infer_model(name: str, http: HttpTransport | None) -> Model:
         return made
 
     try:
-        return infer_model(name, on_our_client if http else infer_provider)
+        model = infer_model(name, on_our_client if http else infer_provider)
     except ImportError as error:
-        extra = name.partition(":")[0].partition("-")[0]
-        if extra in _EXTRAS:
+        if extra := _extra_for(name):
             raise SetupError(f"The model {name!r} needs endturn's `{extra}` extra. Install it.") from None
         raise SetupError(f"The model {name!r} needs a package: {one_line(str(error), 300)}") from None
     except (UserError, httpx2.InvalidURL) as error:
-        reason = one_line(mask_secrets(str(error)), 400).rstrip(".")
-        hint = "" if ":" in name else ' Write "provider:model", or "local" for the embedded model.'
-        raise SetupError(f"The model {name!r} cannot be used: {reason}.{hint}") from None
+        # What follows is about pydantic-ai's own Agent.
+        raise _unusable(name, str(error).partition("To try Pydantic AI")[0]) from None
+    if http and model.base_url and not model.base_url.lower().startswith(("http://", "https://")):
+        raise _unusable(name, "its server's address must start with http:// or https://")
+    return model
+
+
+def _extra_for(name: str) -> str | None:
+    """The extra of endturn that installs a model's SDK, if one does."""
+    provider = name.partition(":")[0]
+    if provider in _OPENAI_COMPATIBLE:
+        return "openai"
+    family = provider.partition("-")[0]
+    return family if family in _EXTRAS else None
+
+
+def _unusable(name: str, reason: str) -> SetupError:
+    reason = one_line(mask_secrets(reason), 400).strip()
+    if not reason.endswith((".", "?")):
+        reason += "."
+    if ":" not in name:
+        reason += ' Write "provider:model", or "local" for the embedded model.'
+    return SetupError(f"The model {name!r} cannot be used: {reason}")
 
 
 def _skip_message_transform(model: Model) -> None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
-from weakref import WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary
 
 from pydantic_ai.models import Model
 
@@ -30,6 +31,8 @@ class Endpoint:
         self.pauses = 0
         """So far. Requests that were in flight together cause one."""
         self.pauses_since_reply = 0
+        self.given_up_by: WeakSet[asyncio.Semaphore] = WeakSet()
+        """The runs, known by their slots, whose rows do not wait for it again until it has replied."""
         self._queue = StartQueue()
         self._paused_at = self._resume_at = self._next_start = 0.0
         self._gap = 0.0
@@ -82,7 +85,9 @@ class Endpoint:
         """Note that the server answered a request."""
         with _lock:
             self._accepted += 1
-            self.pauses_since_reply = 0
+            if self.pauses_since_reply:
+                self.pauses_since_reply = 0
+                self.given_up_by = WeakSet()
             if sent_at < self._paused_at:
                 return
             self._resume_at = 0.0  # if there is a pause, this request ignored it and got through

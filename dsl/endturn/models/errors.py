@@ -17,9 +17,11 @@ STILL_BUSY = "The server stayed too busy to answer for as long as endturn waits.
 
 _TRUNCATED = "the reply was cut off by the token limit. Raise max_tokens in model_settings, or ask for less"
 _SEND_LESS = "Send less, or use a model with a larger context"
+_ADDRESS = "the server's address, which usually ends in /v1"
 _HINTS: dict[type[Exception], str] = {
     exceptions.ModelAuthenticationError: "Check the API key",
-    exceptions.ModelNotFoundError: "Check the model's name. A Chat Completions server needs openai-chat:",
+    exceptions.ModelNotFoundError: f"Check the model's name, and {_ADDRESS}",
+    exceptions.ModelInvalidResponseError: f"Check {_ADDRESS}",
     exceptions.ModelConnectionError: "Check that the server is up, and its address",
     exceptions.ModelRequestTimeout: "If it needs longer, set request_timeout in model_settings",
 }
@@ -105,20 +107,43 @@ def describe(error: BaseException) -> str:
     """One line that gives the provider's words, and what to do if that is known."""
     if isinstance(error, exceptions.FallbackExceptionGroup):
         return "every model failed. " + "; ".join(map(describe, error.exceptions))
-    words = one_line(_network_fault(error) or str(error), 500).rstrip(".") or type(error).__name__
+    words = _network_fault(error) or _error_in_reply(error) or str(error)
+    words = one_line(words, 500).rstrip(".") or type(error).__name__
     if exceeds_context_window(error):
         return f"{words}. {_SEND_LESS}"
-    hints = (hint for kind, hint in _HINTS.items() if isinstance(error, kind))
+    hints = [hint for kind, hint in _HINTS.items() if isinstance(error, kind)]
+    if isinstance(error, exceptions.ModelNotFoundError) and _was_sent_to_responses(error):
+        hints.append(f'If it speaks only Chat Completions, write "openai-chat:{error.model_name}"')
     return ". ".join([words, *hints])
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """An error, its cause, the cause of that, and so on."""
+    while error is not None:
+        yield error
+        error = error.__cause__
+
+
+def _was_sent_to_responses(error: BaseException) -> bool:
+    request = getattr(error.__cause__, "request", None)
+    return request is not None and str(request.url.path).endswith("/responses")
+
+
+def _error_in_reply(error: BaseException) -> str | None:
+    """Some servers send their error with the status 200, and it is then read as a completion."""
+    if not isinstance(error, exceptions.ModelInvalidResponseError):
+        return None
+    match error.body:
+        case {"error": str(words)} | {"error": {"message": str(words)}}:
+            return words
+    return None
 
 
 def _network_fault(error: BaseException) -> str | None:
     """The SDKs report a refused connection as a timeout, and keep the truth several causes down."""
     if not isinstance(error, exceptions.ModelConnectionError):
         return None
-    root: BaseException = error
-    while root.__cause__ is not None:
-        root = root.__cause__
+    *_, root = causes(error)
     if isinstance(root, OSError) and str(root):
         return f"{type(root).__name__}: {root}"
     return None

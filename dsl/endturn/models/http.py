@@ -19,8 +19,9 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 
-from endturn.errors import LimitExceeded, SetupError
+from endturn.errors import SetupError
 from endturn.limits import MAX_CHARACTERS
+from endturn.models.reply_size import reply_too_long
 
 if TYPE_CHECKING:
     import aiohttp
@@ -215,7 +216,7 @@ class _Body(httpx2.AsyncByteStream):
         with _as_httpx_errors():
             async for chunk in self._chunks:
                 if self._is_bounded:
-                    size += max(len(chunk) - _EVENT_OVERHEAD * chunk.count(b"\ndata:"), len(chunk) // 16)
+                    size += _kept_bytes(chunk)
                     _check_size(size)
                 yield chunk
 
@@ -225,9 +226,15 @@ class _Body(httpx2.AsyncByteStream):
         await self._close()
 
 
+def _kept_bytes(chunk: bytes) -> int:
+    """Roughly what a chunk adds to the reply. It is never nothing, so that an endless stream is ended."""
+    overhead = _EVENT_OVERHEAD * chunk.count(b"\ndata:")
+    return max(len(chunk) - overhead, len(chunk) // 16)
+
+
 def _check_size(size: int) -> None:
     if size > _MOST_BYTES:
-        raise LimitExceeded(f"the reply is longer than {MAX_CHARACTERS:,} characters")
+        raise reply_too_long()
 
 
 def _decoded(headers: RawHeaders) -> list[tuple[bytes, bytes]]:

@@ -97,10 +97,7 @@ def _kind_of(model: Model) -> Kind:
 
 
 def _gives_logprobs(model: Model) -> bool:
-    always_reasons = model.profile.get("openai_supports_reasoning") and model.profile.get(
-        "thinking_always_enabled"
-    )
-    if always_reasons:
+    if model.profile.get("openai_supports_reasoning") and model.profile.get("thinking_always_enabled"):
         return False
     # By name, since importing those classes needs the SDK.
     return any(base.__name__ in ("OpenAIChatModel", "OpenAIResponsesModel") for base in type(model).__mro__)

@@ -42,10 +42,15 @@ class Request(NamedTuple):
     rate_limit: RateLimit | None = None
     slots: asyncio.Semaphore | None = None
     """Bounds the requests in flight of one map or graph. A lone call has none."""
-    timeout: asyncio.Timeout | None = None
-    """The task's own `timeout`, which a pause that all requests share must not use up."""
+    timeouts: Sequence[asyncio.Timeout] = ()
+    """Of each task that has a `timeout`, which a pause that all requests share must not use up."""
     prefix_is_reused: bool = False
     """Whether later requests start alike, as in a map, a thread or a tool round."""
+
+    @property
+    def is_lone_call(self) -> bool:
+        """Whether it is no row of a map or graph, so that someone may be waiting for it."""
+        return self.slots is None
 
     async def tell_whole_reply(self, response: ModelResponse) -> None:
         """Give the listener a reply that did not come in a stream."""

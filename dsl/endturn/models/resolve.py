@@ -96,7 +96,9 @@ def _announced_default() -> Model:
     from endturn.local import DEFAULT_MODEL, download_size
 
     size = download_size(DEFAULT_MODEL)
-    download = "" if size == 0 else f" after a download{f' of {size / 1e9:.1f} GB' if size else ''}"
+    download = "" if size == 0 else " after a download"
+    if size:
+        download += f" of {size / 1e9:.1f} GB"
     print(
         f"endturn: using the embedded model {DEFAULT_MODEL}{download}. Set ENDTURN_MODEL to choose another.",
         file=sys.stderr,

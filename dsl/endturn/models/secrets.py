@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
@@ -22,11 +23,23 @@ def client_keys(model: Model) -> tuple[str, ...]:
     return tuple(value for value in values if isinstance(value, str))
 
 
-def mask_error(error: BaseException, model: Model, earlier: BaseException | None) -> None:
-    """Mask the model's credentials in `error` and in all its causes, in place.
+class ErrorMasking:
+    """A block that masks a model's credentials in any error that leaves it, and in its causes, in place."""
 
-    `earlier` is an exception that the caller was handling, which is not ours to change.
-    """
+    __slots__ = ("_earlier", "_model")
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def __enter__(self) -> None:
+        self._earlier = sys.exception()  # one that the caller is handling is not ours to change
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Exception) and self._model.provider is not None:
+            _mask(error, self._model, self._earlier)
+
+
+def _mask(error: BaseException, model: Model, earlier: BaseException | None) -> None:
     chain = list(_with_causes(error, {id(earlier)}))
     found = {*client_keys(model), unquote(urlsplit(model.base_url or "").password or "")}
     for each in chain:

@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from functools import lru_cache
-from typing import Any, Literal, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from opentelemetry import trace
 from opentelemetry.util.types import AttributeValue
-from pydantic_ai.models.instrumented import InstrumentationSettings
+from pydantic_ai.models.instrumented import InstrumentationSettings, InstrumentedModel
+from pydantic_ai.models.wrapper import WrapperModel
+
+from endturn.models.secrets import ErrorMasking
+
+if TYPE_CHECKING:
+    from pydantic_ai import RunContext
+    from pydantic_ai.messages import ModelMessage, ModelResponse
+    from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
+    from pydantic_ai.settings import ModelSettings
 
 _UNSET = (trace.ProxyTracerProvider, trace.NoOpTracerProvider)
 # What a model span may say with content off. Whatever a later pydantic-ai adds is left out until listed.
@@ -83,6 +92,37 @@ class _FactsOnlySpan:
         self._span.set_attributes({key: v for key, v in attributes.items() if key.startswith(_FACTS)})
 
 
-def model_instrumentation() -> InstrumentationSettings | Literal[False]:
-    """What pydantic-ai takes as `instrument=`."""
-    return is_tracing() and _settings(trace.get_tracer_provider(), records_content())
+class _MaskingModel(WrapperModel):
+    """A model that masks its key in its errors, before the span around it records them."""
+
+    async def request(
+        self,
+        messages: list[ModelMessage],
+        model_settings: ModelSettings | None,
+        model_request_parameters: ModelRequestParameters,
+    ) -> ModelResponse:
+        with ErrorMasking(self.wrapped):
+            return await self.wrapped.request(messages, model_settings, model_request_parameters)
+
+    @asynccontextmanager
+    async def request_stream(
+        self,
+        messages: list[ModelMessage],
+        model_settings: ModelSettings | None,
+        model_request_parameters: ModelRequestParameters,
+        run_context: RunContext[object] | None = None,
+    ) -> AsyncGenerator[StreamedResponse]:
+        with ErrorMasking(self.wrapped):
+            async with self.wrapped.request_stream(
+                messages, model_settings, model_request_parameters, run_context
+            ) as stream:
+                yield stream
+
+
+def traced(model: Model) -> Model:
+    """The model, with a span around each request if the application has set up OpenTelemetry."""
+    if not is_tracing():
+        return model
+    if isinstance(model, InstrumentedModel):  # the user's own settings hold
+        return InstrumentedModel(_MaskingModel(model.wrapped), model.instrumentation_settings)
+    return InstrumentedModel(_MaskingModel(model), _settings(trace.get_tracer_provider(), records_content()))

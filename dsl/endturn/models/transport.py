@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from pydantic_ai.messages import ModelResponse
 
-from endturn.models.request import Request, Transport
+from endturn.models.reply_size import ReplySize
+from endturn.models.request import Request
 from endturn.models.transports.accounting import AccountingTransport
 from endturn.models.transports.affinity import AffinityTransport
 from endturn.models.transports.background import BackgroundTransport
-from endturn.models.transports.base import WrapperTransport
+from endturn.models.transports.base import nested
 from endturn.models.transports.compiled import CompiledTransport
 from endturn.models.transports.deadline import DeadlineTransport
 from endturn.models.transports.fallback import FallbackTransport
@@ -44,20 +43,15 @@ _HOW = (
     PromptCacheTransport,
 )
 
-
-def _nested(wrappers: Sequence[type[WrapperTransport]], transport: Transport) -> Transport:
-    for wrapper in reversed(wrappers):
-        transport = wrapper(transport)
-    return transport
-
-
-_whole = _nested((*_WHETHER_AND_WHEN, *_HOW), ProviderTransport(is_traced=True))
-_onward = _nested((FallbackTransport, *_HOW), ProviderTransport(is_traced=False))
+_whole = nested((*_WHETHER_AND_WHEN, *_HOW), ProviderTransport(is_traced=True))
+_onward = nested((FallbackTransport, *_HOW), ProviderTransport(is_traced=False))
 
 
 async def send(request: Request) -> ModelResponse:
     """Get a model's reply. It raises pydantic-ai's errors, which `errors.provider_errors` makes ours."""
-    return await _whole.send(request)
+    response = await _whole.send(request)
+    ReplySize().add_response(response)  # once it is counted, since it was paid for
+    return response
 
 
 async def pass_on(request: Request) -> ModelResponse:

@@ -64,6 +64,7 @@ async def ask_together(rows: Sequence[Row]) -> dict[int, PackedAnswer]:
         budgets=settings.budgets,
         rate_limit=settings.rate_limit,
         slots=work.run.slots,
+        timeouts=[row.work.timeout for row in rows if row.work.timeout],
         prefix_is_reused=True,
     )
     with provider_errors(config.model.model_name):

@@ -51,7 +51,7 @@ async def build_request(work: Work, config: TurnConfig, tools: Sequence[ToolDefi
         budgets=settings.budgets,
         rate_limit=settings.rate_limit,
         slots=work.run.slots,
-        timeout=work.timeout,
+        timeouts=[work.timeout] if work.timeout else (),
         prefix_is_reused=bool(
             work.run.slots or settings.thread or config.needs.has_tools or settings.votes > 1
         ),

@@ -9,11 +9,11 @@ from typing import Self, TypeVar
 
 import httpx2
 from pydantic import TypeAdapter
-from pydantic_ai.exceptions import ModelAPIError
+from pydantic_ai.exceptions import ModelAPIError, ModelHTTPError
 from pydantic_ai.models import Model
 from pydantic_ai.models.batch import Batch, BatchResult, EncodedBatchRequest
 
-from endturn.models.errors import is_busy, is_transient
+from endturn.models.errors import causes, is_busy, is_transient
 from endturn.models.info import model_info
 
 T = TypeVar("T")
@@ -53,25 +53,23 @@ class Job:
     @property
     def is_drained(self) -> bool:
         """Whether it has ended, and has no result left to give."""
-        results = self._results
-        return results is not None and results.done() and not results.exception() and not results.result()
+        if self._results is None or not self._results.done():
+            return False
+        return bool(self._results.exception()) or not self._results.result()
 
     async def take(self, custom_id: str) -> BatchResult:
         """One row's result. Raises `ModelAPIError` if the job ended with no results, or is gone."""
         if self._results is None:
             self._results = asyncio.create_task(self._collect())
-        await asyncio.wait([self._results])  # one row's cancelling must not cancel it
-        if error := self._results.exception():
-            raise error.with_traceback(None)
-        return self._results.result().pop(custom_id, None) or BatchResult(
-            custom_id=custom_id, status="expired"
-        )
+        results = await outcome_of(self._results)
+        return results.pop(custom_id, None) or BatchResult(custom_id=custom_id, status="expired")
 
     async def _collect(self) -> dict[str, BatchResult]:
         model, started = self._model, time.monotonic()
         try:
             while self._batch.status != "ended":
-                await asyncio.sleep(min(max((time.monotonic() - started) / 4, _SHORTEST_WAIT), _LONGEST_WAIT))
+                waited = time.monotonic() - started
+                await asyncio.sleep(min(max(waited / 4, _SHORTEST_WAIT), _LONGEST_WAIT))
                 self._batch = await _patiently(model, lambda: model.batch_status(self._batch), is_transient)
             results = await _patiently(model, lambda: model.batch_results(self._batch), _is_download_fault)
         except ModelAPIError as error:
@@ -86,17 +84,26 @@ class Job:
             self._results.cancel()
 
 
+async def outcome_of(shared: asyncio.Future[T]) -> T:
+    """Await what many rows wait for. Cancelling one of them does not cancel it."""
+    await asyncio.wait([shared])
+    if error := shared.exception():
+        raise error.with_traceback(None)  # or it would grow with each row
+    return shared.result()
+
+
 def _made_no_job(error: ModelAPIError) -> bool:
     """Whether the service turned the request away, or was never reached."""
-    cause: BaseException | None = error
-    while cause is not None and not isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
-        cause = cause.__cause__
-    return cause is not None or is_busy(error)
+    never_connected = httpx2.ConnectError | httpx2.ConnectTimeout
+    return is_busy(error) or any(isinstance(each, never_connected) for each in causes(error))
 
 
 def _has_no_results(error: ModelAPIError) -> bool:
-    # pydantic-ai does not export the class of a job that ended without results.
-    return type(error).__name__ == "BatchJobError" or getattr(error, "status_code", None) == 404
+    """Whether the job is gone, or ended with nothing to download.
+
+    pydantic-ai gives the latter an HTTP status too. But no exchange failed, so no SDK's error caused it.
+    """
+    return isinstance(error, ModelHTTPError) and (error.status_code == 404 or error.__cause__ is None)
 
 
 def _is_download_fault(error: ModelAPIError) -> bool:

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import count
 
 from pydantic_ai.models import Model
 from pydantic_ai.models.batch import EncodedBatchRequest
@@ -32,18 +33,18 @@ class _Draft:
     size: int = 0
 
     def has_room_for(self, size: int) -> bool:
-        most_requests, most_bytes = self.model.batch_max_requests, self.model.batch_max_bytes
-        return len(self.requests) < (most_requests or 1) and not (
-            most_bytes and self.size + size > most_bytes
-        )
+        most_bytes = self.model.batch_max_bytes
+        if most_bytes and self.size + size > most_bytes:
+            return False
+        return len(self.requests) < (self.model.batch_max_requests or 1)
 
 
 class BatchQueue:
     """The jobs of one map or graph. A job's handle stays in the store until its rows are done."""
 
     def __init__(self, location: str) -> None:
-        self.keys_in_use: set[str] = set()
         self._location = location
+        self._keys_in_use: set[str] = set()
         self._drafts: dict[str, _Draft] = {}
         self._joined: dict[int, Job] = {}
         self._jobs: list[Job] = []
@@ -70,6 +71,20 @@ class BatchQueue:
             self._preparing -= 1
             self._arrivals += 1
 
+    def claim_key(self, digest: str) -> str:
+        """A key that no other request of this run has, or it would be given the other's reply.
+
+        Equal requests, as votes are, differ in a number.
+        """
+        keys = (f"{digest}-{number}" for number in count())
+        key = next(key for key in keys if key not in self._keys_in_use)
+        self._keys_in_use.add(key)
+        return key
+
+    def release_key(self, key: str) -> None:
+        """For a request that got no reply. The others keep their keys until they are forgotten."""
+        self._keys_in_use.discard(key)
+
     async def stored_job(self, model: Model, key: str) -> Job | None:
         """The job in which an earlier run sent this request."""
         job_id = await batches.job_of(self._location, key)
@@ -80,8 +95,8 @@ class BatchQueue:
                 self._joined.setdefault(job_id, Job.from_handle(model, handle))
         return self._joined.get(job_id)
 
-    async def add(self, model: Model, request: EncodedBatchRequest) -> Job:
-        """The job that the request has gone in."""
+    def add(self, model: Model, request: EncodedBatchRequest) -> asyncio.Future[Job]:
+        """Put a request in the next job. All of that job's requests get the same future."""
         size = model.batch_request_size(request)
         if request.group in self._drafts and not self._drafts[request.group].has_room_for(size):
             self._submit(request.group)
@@ -93,13 +108,7 @@ class BatchQueue:
         self._arrivals += 1
         if self._timer is None:
             self._look_again_later()
-
-        job = draft.job
-        del draft  # a job of many megabytes is not kept while it runs
-        await asyncio.wait([job])
-        if error := job.exception():
-            raise error.with_traceback(None)
-        return job.result()
+        return draft.job
 
     def _look_again_later(self) -> None:
         self._timer = asyncio.get_running_loop().call_later(
@@ -146,6 +155,7 @@ class BatchQueue:
         if keys:
             with suppress(SetupError):  # the cache has said so, and a handle too many loses nothing
                 await batches.forget_rows(self._location, keys)
+                self._keys_in_use.difference_update(keys)
 
     async def close(self) -> None:
         """Send nothing more. A job that is being created still gets its handle stored."""

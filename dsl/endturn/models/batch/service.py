@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from endturn.models.request import Transport
+from endturn.models.transports.base import nested
 from endturn.models.transports.history import HistoryTransport
 from endturn.models.transports.malformed import MalformedReplyTransport
 from endturn.models.transports.masking import MaskingTransport
@@ -51,10 +52,7 @@ class Batches:
             self._queues[location] = BatchQueue(location), SpendingGate()
         queue, gate = self._queues[location]
         innermost = BatchTransport(queue, gate)
-        transport: Transport = innermost
-        for wrapper in reversed(_WRAPPERS):
-            transport = wrapper(transport)
-        return Lease(transport, queue, innermost.answered_keys)
+        return Lease(nested(_WRAPPERS, innermost), queue, innermost.answered_keys)
 
     async def close(self) -> None:
         for queue, _ in self._queues.values():

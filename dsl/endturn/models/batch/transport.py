@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
-from itertools import count
 from typing import cast
 
 from pydantic_ai.exceptions import ModelAPIError
 from pydantic_ai.messages import ModelResponse
-from pydantic_ai.models import Model
 from pydantic_ai.models.batch import BatchRequest, BatchResult, EncodedBatchRequest
 from pydantic_ai.settings import ModelSettings
 
-from endturn.models.batch.job import Job, JobUnreachable
+from endturn.models.batch.job import Job, JobUnreachable, outcome_of
 from endturn.models.batch.queue import BatchQueue
 from endturn.models.batch.spending import SpendingGate
 from endturn.models.errors import is_transient
 from endturn.models.request import Request
 from endturn.models.settings import DELIVERY_SETTINGS
+from endturn.models.timeouts import clocks_stopped
 from endturn.models.transports.accounting import count_reply, count_request
-from endturn.models.transports.base import clock_stopped, max_retries
+from endturn.models.transports.base import max_retries
 from endturn.models.transports.prompt_cache import with_prompt_cache
 
 
@@ -34,63 +34,54 @@ class BatchTransport:
         """Of the requests that a job has dealt with. They are forgotten once the task has ended."""
 
     async def send(self, request: Request) -> ModelResponse:
-        with clock_stopped(request.timeout):  # a job may take a day
+        with clocks_stopped(request.timeouts):  # a job may take a day
             try:
-                if any(each.tokens is not None or each.cost is not None for each in request.budgets):
-                    async with self._gate.place(request.budgets):
-                        response = await self._send(request)
-                else:
-                    response = await self._send(request)
+                async with self._gate.admission(request.budgets):
+                    response = await self._fetch(request)
+                    count_reply(request, response)
             except JobUnreachable as error:
                 assert error.__cause__ is not None
                 raise error.__cause__ from error.__cause__.__cause__
         await request.tell_whole_reply(response)
         return response
 
-    async def _send(self, request: Request) -> ModelResponse:
+    async def _fetch(self, request: Request) -> ModelResponse:
         with self._queue.preparing():
-            encoded = await request.model.batch_encode(_batch_request(request, "key"))
-            key = self._free_key(request.model, encoded)
-            self._queue.keys_in_use.add(key)
-            # After the key is made, since where a cache point goes depends on the rows before.
-            if (marked := with_prompt_cache(request)) is not request:
-                encoded = await request.model.batch_encode(_batch_request(marked, key))
-            stored = await self._queue.stored_job(request.model, key)
+            key, encoded = await self._claim_key(request)
+            job = await self._queue.stored_job(request.model, key)
         try:
-            response = await self._join(stored, request, key) if stored else None
-            response = response or await self._submit(request, replace(encoded, custom_id=key))
+            if job is not None:
+                with suppress(ModelAPIError):  # that job gave it no reply, and so was not paid for it
+                    return _decode(request, await self._take(job, key))
+            retries_left = max_retries(request)
+            while True:
+                count_request(request)
+                creation = self._queue.add(request.model, encoded)
+                del encoded  # or each waiting row would hold a copy of the instructions and examples
+                job, result = await outcome_of(creation), None
+                try:
+                    result = await self._take(job, key)
+                    return _decode(request, result)
+                except ModelAPIError as error:
+                    has_expired = result is not None and result.status == "expired"
+                    if not retries_left or not (has_expired or is_transient(error)):
+                        raise
+                retries_left -= 1
+                encoded = await _encode(with_prompt_cache(request), key)
         finally:
-            self._queue.keys_in_use.discard(key)
-        count_reply(request, response)
-        return response
+            if key not in self.answered_keys:
+                self._queue.release_key(key)
 
-    def _free_key(self, model: Model, encoded: EncodedBatchRequest) -> str:
-        """A request's key in any run. Equal requests at once, as votes are, each get their own."""
-        digest = sha256(f"{model.base_url} {model.model_name} {encoded.body}".encode()).hexdigest()[:40]
-        return next(key for number in count() if (key := f"{digest}-{number}") not in self._queue.keys_in_use)
-
-    async def _join(self, job: Job, request: Request, key: str) -> ModelResponse | None:
-        """`None` if the earlier run's job gave this request no reply, and so was not paid for it."""
-        try:
-            return _decode(request, await self._take(job, key))
-        except ModelAPIError:
-            return None
-
-    async def _submit(self, request: Request, encoded: EncodedBatchRequest) -> ModelResponse:
-        """Send the request in a new job, and in further ones if it expires or meets a passing fault."""
-        retries_left = max_retries(request)
-        while True:
-            count_request(request)
-            job = await self._queue.add(request.model, encoded)
-            result = None
-            try:
-                result = await self._take(job, encoded.custom_id)
-                return _decode(request, result)
-            except ModelAPIError as error:
-                has_expired = result is not None and result.status == "expired"
-                if not retries_left or not (has_expired or is_transient(error)):
-                    raise
-            retries_left -= 1
+    async def _claim_key(self, request: Request) -> tuple[str, EncodedBatchRequest]:
+        """The request's key, which is the same in any run, and the request as the service takes it."""
+        marked = with_prompt_cache(request)
+        encoded = unmarked = await _encode(marked, "key")
+        if marked.messages is not request.messages:  # where a cache point goes depends on the rows before
+            unmarked = await _encode(marked._replace(messages=request.messages), "key")
+        model = request.model
+        digest = sha256(f"{model.base_url} {model.model_name} {unmarked.body}".encode()).hexdigest()
+        key = self._queue.claim_key(digest[:40])
+        return key, replace(encoded, custom_id=key)
 
     async def _take(self, job: Job, key: str) -> BatchResult:
         try:
@@ -113,6 +104,10 @@ def _batch_request(request: Request, key: str) -> BatchRequest:
         model_settings=cast(ModelSettings, settings),
         model_request_parameters=request.parameters,
     )
+
+
+async def _encode(request: Request, key: str) -> EncodedBatchRequest:
+    return await request.model.batch_encode(_batch_request(request, key))
 
 
 def _decode(request: Request, result: BatchResult) -> ModelResponse:

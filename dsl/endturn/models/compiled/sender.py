@@ -104,7 +104,7 @@ class CompiledSender:
             turn.rounds,
             repr(settings),
             request.prefix_is_reused,
-            request.slots is None,
+            request.is_lone_call,
         )
         if entry := self._compiled.get(key):
             return entry

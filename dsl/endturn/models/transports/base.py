@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 from pydantic_ai.messages import ModelResponse
 
 from endturn.models.info import model_info
 from endturn.models.request import Request, Transport
+from endturn.models.timeouts import clocks_stopped
 
 _RETRIES = 2
 
@@ -23,6 +23,14 @@ class WrapperTransport(ABC):
 
     @abstractmethod
     async def send(self, request: Request) -> ModelResponse: ...
+
+
+def nested(wrappers: Sequence[type[WrapperTransport]], innermost: Transport) -> Transport:
+    """A transport that passes each request through `wrappers`, from first to last."""
+    transport = innermost
+    for wrapper in reversed(wrappers):
+        transport = wrapper(transport)
+    return transport
 
 
 def setting(request: Request, name: str) -> object:
@@ -43,21 +51,4 @@ def max_retries(request: Request) -> int:
 
 def shared_wait(request: Request) -> AbstractContextManager[None]:
     """A wait that the rows of a map share, which is no row's fault. A lone call's `timeout` runs on."""
-    return clock_stopped(request.timeout if request.slots else None)
-
-
-@contextmanager
-def clock_stopped(timeout: asyncio.Timeout | None) -> Iterator[None]:
-    """Keep the time spent in the block from counting against `timeout`."""
-    deadline = timeout and timeout.when()
-    if timeout is None or deadline is None or timeout.expired():
-        yield
-        return
-    now = asyncio.get_running_loop().time
-    left = deadline - now()
-    timeout.reschedule(None)
-    try:
-        yield
-    finally:
-        with suppress(RuntimeError):  # the timeout's own block has ended, and cancelled this task
-            timeout.reschedule(now() + left)
+    return clocks_stopped(() if request.is_lone_call else request.timeouts)

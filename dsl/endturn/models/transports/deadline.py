@@ -10,7 +10,8 @@ from pydantic_ai.messages import ModelResponse, ModelResponseStreamEvent
 
 from endturn.models.info import model_info
 from endturn.models.request import Listener, Request
-from endturn.models.transports.base import WrapperTransport, clock_stopped, setting
+from endturn.models.timeouts import clocks_stopped
+from endturn.models.transports.base import WrapperTransport, setting
 
 _SECONDS = 1200
 
@@ -44,7 +45,7 @@ class _UntimedListener(NamedTuple):
     deadline: asyncio.Timeout
 
     async def on_event(self, event: ModelResponseStreamEvent) -> None:
-        with clock_stopped(self.deadline):
+        with clocks_stopped([self.deadline]):
             await self.listener.on_event(event)
 
     def start_over(self) -> bool:

@@ -15,8 +15,8 @@ _LONGEST_PAUSE_OF_CALL = 60
 
 
 def longest_pause(request: Request) -> float:
-    """The most seconds that a request waits for a busy server. Someone may be waiting for a lone call."""
-    if request.slots is not None:
+    """The most seconds that a request waits for a busy server."""
+    if not request.is_lone_call:
         return _LONGEST_PAUSE_OF_ROW
     return _LONGEST_PAUSE_OF_CALL if max_retries(request) else 0
 

@@ -26,10 +26,9 @@ def with_prompt_cache(request: Request) -> Request:
     settings = request.settings or {}
     if any("cache" in name for name in (*settings, *(request.model.settings or ()))):
         return request  # the user has chosen
-    if request.slots is None or request.parameters.function_tools:
-        return request._replace(
-            settings={**settings, "cache": True}
-        )  # the next request goes on from this one
+    if request.is_lone_call or request.parameters.function_tools:
+        # The next request goes on from this one.
+        return request._replace(settings={**settings, "cache": True})
     # The next row of a map has the same instructions and examples, but another prompt.
     request = request._replace(settings={**settings, "cache": {"messages": False}})
     *earlier, last = request.messages
@@ -60,9 +59,6 @@ def _with_cache_point(messages: list[ModelMessage]) -> list[ModelMessage]:
         if isinstance(message, ModelRequest) and isinstance(part := message.parts[-1], UserPromptPart):
             content = [part.content] if isinstance(part.content, str) else part.content
             marked = replace(part, content=[*content, CachePoint()])
-            return [
-                *messages[:at],
-                replace(message, parts=[*message.parts[:-1], marked]),
-                *messages[at + 1 :],
-            ]
+            message = replace(message, parts=[*message.parts[:-1], marked])
+            return [*messages[:at], message, *messages[at + 1 :]]
     return messages

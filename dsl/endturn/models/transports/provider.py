@@ -6,18 +6,21 @@ from typing import cast
 
 from pydantic_ai import direct
 from pydantic_ai.exceptions import ModelConnectionError
-from pydantic_ai.messages import ModelResponse, ModelResponseStreamEvent, PartDeltaEvent
+from pydantic_ai.messages import ModelResponse
+from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
-from endturn.errors import EndTurnError, LimitExceeded
-from endturn.limits import MAX_CHARACTERS
+from endturn.errors import EndTurnError
+from endturn.models.errors import causes
 from endturn.models.info import model_info
+from endturn.models.reply_size import ReplySize
 from endturn.models.request import Listener, Request
-from endturn.models.tracing import model_instrumentation
+from endturn.models.tracing import traced
 from endturn.models.transports.base import setting
 from endturn.models.transports.history import goes_as_it_is
 
-_LONG_HISTORY = 20
+# Without it, Claude holds back each argument of a call until it is whole.
+_EAGER_STREAMING = "anthropic_eager_input_streaming"
 
 
 class ProviderTransport:
@@ -27,71 +30,59 @@ class ProviderTransport:
         self._is_traced = is_traced
 
     async def send(self, request: Request) -> ModelResponse:
+        model = traced(request.model) if self._is_traced else request.model
         try:
             if request.listener and model_info(request.model).streams:
-                return await self._streamed(request, request.listener)
-            return await self._whole(request)
+                return await _streamed(model, request, request.listener)
+            return await _whole(model, request)
         except ModelConnectionError as error:
-            if (ours := _our_cause(error)) is None:
+            # An SDK reports whatever `HttpTransport` raises as a failed connection.
+            ours = next((each for each in causes(error) if isinstance(each, EndTurnError)), None)
+            if ours is None:
                 raise
         raise ours
 
-    async def _whole(self, request: Request) -> ModelResponse:
-        instrument = self._is_traced and model_instrumentation()
-        if not instrument and _is_long_and_plain(request):
-            response = await request.model.request(
-                list(request.messages), _settings(request), request.parameters
-            )
-        else:
-            response = await direct.model_request(
-                request.model,
-                request.messages,
-                model_settings=_settings(request),
-                model_request_parameters=request.parameters,
-                instrument=instrument,
-            )
-        await request.tell_whole_reply(response)
-        return response
 
-    async def _streamed(self, request: Request, listener: Listener) -> ModelResponse:
-        settings = _settings(request)
-        if (
-            request.model.system == "anthropic"
-            and setting(request, "anthropic_eager_input_streaming") is None
-        ):
-            # Or Claude holds back each argument of a call until it is whole.
-            settings = cast(ModelSettings, {**(settings or {}), "anthropic_eager_input_streaming": True})
-        size = 0
-        async with direct.model_request_stream(
-            request.model,
+async def _whole(model: Model, request: Request) -> ModelResponse:
+    if _needs_direct(request):
+        response = await direct.model_request(
+            model,
             request.messages,
-            model_settings=settings,
+            model_settings=_settings(request),
             model_request_parameters=request.parameters,
-            instrument=self._is_traced and model_instrumentation(),
-        ) as stream:
-            async for event in stream:
-                size += _characters(event)
-                if size > MAX_CHARACTERS:
-                    raise LimitExceeded(f"the reply is longer than {MAX_CHARACTERS:,} characters")
-                await listener.on_event(event)
-            return stream.get()
+            instrument=False,
+        )
+    else:
+        response = await model.request(list(request.messages), _settings(request), request.parameters)
+    await request.tell_whole_reply(response)
+    return response
 
 
-def _is_long_and_plain(request: Request) -> bool:
-    """Whether `direct` has nothing to add. Its passes over a long history are a third of a call's CPU."""
+async def _streamed(model: Model, request: Request, listener: Listener) -> ModelResponse:
+    settings = _settings(request)
+    if model.system == "anthropic" and setting(request, _EAGER_STREAMING) is None:
+        settings = cast(ModelSettings, {**(settings or {}), _EAGER_STREAMING: True})
+    size = ReplySize()
+    async with direct.model_request_stream(
+        model,
+        request.messages,
+        model_settings=settings,
+        model_request_parameters=request.parameters,
+        instrument=False,
+    ) as stream:
+        async for event in stream:
+            size.add_event(event)
+            await listener.on_event(event)
+        return stream.get()
+
+
+def _needs_direct(request: Request) -> bool:
+    """Whether `direct` has anything to add. Its passes over a long history are a third of a call's CPU."""
     return (
-        len(request.messages) > _LONG_HISTORY
-        and request.parameters.instruction_parts is not None
-        and setting(request, "request_timeout") is None
-        and goes_as_it_is(request.messages)
+        request.parameters.instruction_parts is None
+        or setting(request, "request_timeout") is not None
+        or not goes_as_it_is(request.messages)
     )
-
-
-def _characters(event: ModelResponseStreamEvent) -> int:
-    if not isinstance(event, PartDeltaEvent):
-        return 0
-    text = getattr(event.delta, "args_delta", None) or getattr(event.delta, "content_delta", None)
-    return len(text) if isinstance(text, str) else 0
 
 
 def _settings(request: Request) -> ModelSettings | None:
@@ -99,10 +90,3 @@ def _settings(request: Request) -> ModelSettings | None:
     if model_info(request.model).sdk_retries or setting(request, "max_retries"):
         return {**(request.settings or {}), "max_retries": 0}
     return request.settings
-
-
-def _our_cause(error: BaseException | None) -> EndTurnError | None:
-    """An SDK reports whatever `HttpTransport` raises as a failed connection."""
-    while error is not None and not isinstance(error, EndTurnError):
-        error = error.__cause__
-    return error

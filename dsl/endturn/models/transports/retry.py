@@ -51,15 +51,30 @@ class _Backoff:
         self._request = request
         self._endpoint = model_info(request.model).endpoint
         self._earlier_pauses = self._endpoint.pauses
-        self._faults = self._rejections = 0
+        self._faults = 0
+        self._rejections = 0
+        """The times that the server said it was busy. The other failures are faults."""
 
     async def wait(self, error: ModelAPIError) -> bool:
         """Prepare for the next try, or return `False` if there should be none."""
         self.error = error
-        if is_busy(error):
-            return self._pause_endpoint(error)
-        self._faults += 1
-        if not is_transient(error) or self._faults + self._lone_rejections() > max_retries(self._request):
+        if not is_busy(error):
+            self._faults += 1
+            return await self._wait_after_fault(error)
+        # All callers of the endpoint are paused. This request then waits among them, in `PaceTransport`.
+        self._rejections += 1
+        seconds = _retry_after(error) or _FIRST_WAIT
+        if self._request.slots is None:
+            return self._pause_for_call(seconds)
+        if self._has_waited_enough(self._request.slots, seconds):
+            self._endpoint.given_up_by.add(self._request.slots)
+            error.add_note(STILL_BUSY)
+            return False
+        self._endpoint.pause(_doubled(seconds, self._pauses_in_vain()))
+        return self._rejections <= max_retries(self._request) * _TRIES_PER_RETRY
+
+    async def _wait_after_fault(self, error: ModelAPIError) -> bool:
+        if not (is_transient(error) and self._has_retries_left()):
             return False
         seconds = _retry_after(error) or _doubled(_FIRST_WAIT, self._faults - 1) * random.uniform(0.75, 1)
         if seconds > _LONGEST_WAIT:
@@ -67,29 +82,36 @@ class _Backoff:
         await asyncio.sleep(seconds)
         return True
 
-    def _lone_rejections(self) -> int:
-        return self._rejections if self._request.slots is None else 0
+    def _has_retries_left(self) -> bool:
+        failures = self._faults
+        if self._request.is_lone_call:
+            failures += self._rejections
+        return failures <= max_retries(self._request)
 
-    def _pause_endpoint(self, error: ModelAPIError) -> bool:
-        """Pause all callers of the endpoint. This request then waits among them, in `PaceTransport`."""
-        self._rejections += 1
-        endpoint, retries = self._endpoint, max_retries(self._request)
-        in_vain = min(endpoint.pauses - self._earlier_pauses, endpoint.pauses_since_reply)
-        if in_vain and endpoint.is_paused():
-            in_vain -= 1  # that one has not been waited out yet
-        seconds = _retry_after(error) or _FIRST_WAIT
-        if self._request.slots is None:
-            if seconds <= _LONGEST_WAIT:
-                endpoint.pause(_doubled(seconds, min(in_vain, self._rejections - 1, max(retries - 1, 0))))
-            return self._faults + self._rejections <= retries and seconds <= _LONGEST_WAIT
-        waited_long = seconds * in_vain > longest_pause(self._request) or seconds > longest_pause(
-            self._request
-        )
-        if waited_long or in_vain >= max(retries, 1) * _PAUSES_PER_RETRY:
-            error.add_note(STILL_BUSY)
+    def _pause_for_call(self, seconds: float) -> bool:
+        if seconds > _LONGEST_WAIT:
             return False
-        endpoint.pause(_doubled(seconds, in_vain))
-        return self._rejections <= retries * _TRIES_PER_RETRY
+        # The pause after its last try is only for the next caller, and is no longer than the one before.
+        own_pauses = max(min(self._rejections, max_retries(self._request)) - 1, 0)
+        self._endpoint.pause(_doubled(seconds, min(self._pauses_in_vain(), own_pauses)))
+        return self._has_retries_left()
+
+    def _has_waited_enough(self, run: asyncio.Semaphore, seconds: float) -> bool:
+        """Whether a row should give up on the busy server."""
+        in_vain = self._pauses_in_vain()
+        return (
+            run in self._endpoint.given_up_by
+            or in_vain >= max(max_retries(self._request), 1) * _PAUSES_PER_RETRY
+            or seconds * max(in_vain, 1) > longest_pause(self._request)
+        )
+
+    def _pauses_in_vain(self) -> int:
+        """The pauses that this request has waited out, with no reply to anyone after them."""
+        endpoint = self._endpoint
+        pauses = min(endpoint.pauses - self._earlier_pauses, endpoint.pauses_since_reply)
+        if pauses and endpoint.is_paused():
+            pauses -= 1  # that one is still under way
+        return pauses
 
 
 def _doubled(seconds: float, times: int) -> float:
