@@ -248,6 +248,13 @@ def test_the_next_model_starts_afresh_when_one_gives_no_result(cheap, requests):
     assert len(strong.requests[0].messages) == 1
 
 
+def test_a_mistake_in_a_later_model_is_found_before_it_is_needed():
+    model = answering(0)
+    with pytest.raises(SetupError, match="opnai"):
+        pick.with_options(model=[model, "opnai:large"])("x")
+    assert not model.requests
+
+
 def test_the_last_models_failure_is_raised_with_every_attempt():
     with pytest.raises(InvalidResult) as caught:
         pick.with_options(model=[answering("no"), answering("nor")], retries=0)("x")

@@ -21,6 +21,7 @@ from endturn.engine.turn.config import (
     inherited_settings,
     model_choices,
 )
+from endturn.models.resolve import resolve_model
 from endturn.sync import Offload, in_thread
 from endturn.tasks.outcome import Outcome
 from endturn.tasks.prompt import Prompt, wire_prompt
@@ -114,7 +115,9 @@ class Work:
         if self._config is None:
             settings = self.task.spec.settings
             actor = first_actor(settings)
-            choice = model_choices(settings, actor)[0]
+            choice, *later_choices = model_choices(settings, actor)
+            for later in later_choices:
+                await resolve_model(later)  # a wrong name or key must not wait for the day that it is needed
             self._config = await configure_turn(self.task.spec, actor, self.prompt.static, choice)
         return self._config
 

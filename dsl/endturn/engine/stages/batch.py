@@ -56,7 +56,8 @@ async def require_batch_service(settings: Settings) -> None:
     for choice in model_choices(settings, first_actor(settings)):
         model = await resolve_model(choice)
         if model.batch_max_requests is None and overrides.fakes is None:
+            name = choice if isinstance(choice, str) else f"{model.model_name} ({type(model).__name__})"
             raise SetupError(
-                f"{model.model_name} has no batch service, so batch_api=True cannot work. "
+                f"{name} has no batch service, so batch_api=True cannot work. "
                 "The models of openai:, anthropic: and google: have one."
             )
