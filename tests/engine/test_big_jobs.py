@@ -30,10 +30,11 @@ def test_all_rows_finish_after_an_overload(server):
     assert server.stats.rejected > 0
 
 
-def test_a_shared_pause_does_not_use_up_the_timeout(server):
+@pytest.mark.parametrize("batch_size", [1, 3])
+def test_a_shared_pause_does_not_use_up_the_timeout(server, batch_size):
     mood("Imports take time too.")
     server.reset(script=["429"], retry_after=3)
-    assert mood.with_options(timeout=2.5).map(ROWS[:3]) == ["good"] * 3
+    assert mood.with_options(timeout=2.5, batch_size=batch_size).map(ROWS[:3]) == ["good"] * 3
 
 
 def test_only_429s_stop_a_map_early(server):

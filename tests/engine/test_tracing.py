@@ -285,8 +285,8 @@ def test_content_is_recorded_when_asked_for(traces, scenario, pieces):
 
 
 @pytest.mark.parametrize("scenario", [name for name in SCENARIOS if name.startswith("echoed key")])
-def test_a_key_that_a_server_echoes_is_in_no_task_span(traces, scenario):
-    spans = named(traces["content"][scenario], "task")
+def test_a_key_that_a_server_echoes_is_in_no_span(traces, scenario):
+    spans = traces["content"][scenario]["spans"]
     assert any("400" in span["attributes"].get("endturn.task.error", "") for span in spans)
     assert KEY not in json.dumps(spans)
 

@@ -9,8 +9,6 @@ from typing import NamedTuple
 from pydantic_ai.messages import ModelResponse
 
 from endturn.engine.turn.output_tools import SUCCESS, OutputTools, legal_name
-from endturn.errors import LimitExceeded
-from endturn.limits import MAX_CHARACTERS
 from endturn.results.json_text import find_json, parse_json
 
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
@@ -34,7 +32,6 @@ def calls_in(response: ModelResponse, output_tools: OutputTools) -> list[Call]:
     if calls := tool_calls_in(response):
         return calls
     text = (response.text or "").strip()
-    require_reply_size(len(text))
     if not text:
         return []
     calls_in_text = calls_written_in(text, output_tools.format.names)
@@ -137,7 +134,6 @@ def arguments_of(call: Call) -> object:
     """A call's arguments as JSON data, or `ValueError`."""
     if call.is_parsed or not isinstance(call.arguments, str):
         return call.arguments
-    require_reply_size(len(call.arguments))
     try:
         arguments = parse_json(call.arguments.strip() or "{}")
         if isinstance(arguments, str) and arguments.lstrip().startswith("{"):  # encoded twice
@@ -145,11 +141,6 @@ def arguments_of(call: Call) -> object:
         return arguments
     except ValueError as error:
         raise ValueError(f"The arguments are not valid JSON: {error}") from None
-
-
-def require_reply_size(characters: int) -> None:
-    if characters > MAX_CHARACTERS:
-        raise LimitExceeded(f"the reply is longer than {MAX_CHARACTERS:,} characters")
 
 
 def make_calls_legal(response: ModelResponse, offered: Collection[str]) -> None:

@@ -30,6 +30,7 @@ from endturn.errors import Attempt, LimitExceeded, TaskFailed
 from endturn.models import transport
 from endturn.models.errors import provider_errors, require_finished
 from endturn.models.output_mode import Mode, refused_modes
+from endturn.models.reply_size import ReplySize
 from endturn.models.request import Request
 from endturn.text import without_surrogates
 
@@ -80,6 +81,8 @@ class Requester:
             request = request._replace(listener=listener)
         with provider_errors(request.model.model_name):
             response = await (self.work.transport or transport).send(request)
+        if self.work.transport:  # the usual way has checked this
+            ReplySize().add_response(response)
         try:
             require_finished(response)
         except TaskFailed as failure:

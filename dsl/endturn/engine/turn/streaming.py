@@ -13,7 +13,6 @@ from endturn import events
 from endturn.engine.emitter import Emitter
 from endturn.engine.turn.items import ItemStream
 from endturn.engine.turn.output_tools import SUCCESS, OutputTools
-from endturn.engine.turn.reading import require_reply_size
 from endturn.events.growing_text import GrowingText
 from endturn.results.partial import PartialResult
 
@@ -46,11 +45,9 @@ class StreamAdapter:
         self._output_tools = output_tools
         self._items = items
         self._parts: dict[int, _Part] = {}
-        self._characters = 0
 
     def start_over(self) -> bool:
         self._parts = {}
-        self._characters = 0
         if self._items is None:
             return True
         if not self._items.delivered:
@@ -73,11 +70,6 @@ class StreamAdapter:
             case messages.PartStartEvent(part=messages.TextPart(content=text)):
                 part = self._parts[event.index] = _Part()
                 await self._on_text(part, text)
-
-    def _append(self, part: _Part, text: str) -> None:
-        self._characters += len(text)
-        require_reply_size(self._characters)
-        part.text.append(text)
 
     async def _on_text(self, part: _Part, text: str) -> None:
         if not part.text.length:
@@ -104,7 +96,7 @@ class StreamAdapter:
     async def _on_prose(self, part: _Part, text: str) -> None:
         if not text:
             return
-        self._append(part, text)
+        part.text.append(text)
         await self._emit(events.ActorMessageDeltaEvent, text, part.text, part.text.length)
         if not self._output_tools.format.uses_tools or part.text.first(1) == "{":
             await self._on_result(part, text)
@@ -116,7 +108,7 @@ class StreamAdapter:
         if not more:
             return
         text = more if isinstance(more, str) else to_json(more).decode()
-        self._append(part, text)
+        part.text.append(text)
         if self._items and part.tool == SUCCESS:
             self._items.read(part, text)
         await self._emit(
