@@ -51,7 +51,8 @@ class LazyMap(MapRun):
         source = self._open()
         try:
             while (finished := run_sync(self._advance(source, self._read(source)))) is not None:
-                yield from finished
+                while finished:
+                    yield finished.popleft()
         except KeyboardInterrupt as interrupt:
             interrupt.tasks = list(self._window)  # type: ignore[attr-defined]
             raise
@@ -63,8 +64,8 @@ class LazyMap(MapRun):
         source = self._open()
         try:
             while (finished := await self._advance(source, self._read(source))) is not None:
-                for task in finished:
-                    yield task
+                while finished:
+                    yield finished.popleft()
         finally:
             await self.close()
 
@@ -128,8 +129,11 @@ class LazyMap(MapRun):
 
     async def _advance(
         self, source: Iterator[object] | AsyncIterator[object], new: list[Task[object]]
-    ) -> list[Task[object]] | None:
-        """Start new rows, and return those that are next in order and finished. `None` at the end."""
+    ) -> deque[Task[object]] | None:
+        """Start new rows, and return those that are next in order and finished. `None` at the end.
+
+        The caller pops them, so that a row is freed once it has been yielded.
+        """
         self._window += new
         scheduler = await self.start(new)
         if not isinstance(source, Iterator):
@@ -139,18 +143,21 @@ class LazyMap(MapRun):
         else:
             await asyncio.sleep(0)
 
-        finished = []
+        finished: deque[Task[object]] = deque()
         if scheduler.stopped:
             await scheduler.wait()
-            finished = [task for task in self._window if task.is_complete()]
+            finished.extend(task for task in self._window if task.is_complete())
             self._exhausted &= len(finished) == len(self._window)
             self._window.clear()
         while self._window and not scheduler.holds(self._window[0]):
             finished.append(self._window.popleft())
         if finished or self._window or self._room():
             return finished
-        if error := self._source_error or (None if self._exhausted else scheduler.fatal_error):
-            raise error
+        if self._source_error:
+            raise self._source_error
+        # Where every row was yielded, each has told its own failure.
+        if scheduler.fatal_error and not self._exhausted:
+            raise scheduler.fatal_error
         return None
 
     async def _read_until_one_finishes(self, source: AsyncIterator[object], scheduler: Scheduler) -> None:
