@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from numbers import Real
 from typing import TYPE_CHECKING, Self
 
 from endturn import scope
@@ -13,6 +14,8 @@ from endturn.usage import Usage, is_measured, lock
 
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelResponse
+
+_UNMEASURED = "the server reported no usage, so the {} budget cannot be kept. Use budget(requests=)"
 
 
 @dataclass(eq=False)
@@ -40,21 +43,19 @@ class Budget:
 
     def why_spent(self) -> str | None:
         """The reason that this budget allows no further request, or `None` if it does."""
-        if self.requests is not None and self.usage.requests >= self.requests:
+        if self.requests is not None and self.usage.requests + 1 > self.requests:
             return f"the budget of {self.requests} requests is spent"
         if self.tokens is not None and not self._is_measured:
-            return "the server reported no usage, so the token budget cannot be kept. Use budget(requests=)"
+            return _UNMEASURED.format("token")
         if self.tokens is not None and self.usage.total_tokens >= self.tokens:
             return f"the budget of {self.tokens} tokens is spent"
         if self.cost is not None:
             cost = self.usage.cost
             if cost is None and not self._is_measured:
-                return (
-                    "the server reported no usage, so the cost budget cannot be kept. Use budget(requests=)"
-                )
+                return _UNMEASURED.format("cost")
             if cost is None:
                 return "a reply had no known price, so the cost budget cannot be kept"
-            if cost >= self.cost:
+            if cost >= Decimal(str(self.cost)):
                 return f"the budget of ${self.cost} is spent"
         return None
 
@@ -68,9 +69,14 @@ def budget(
     in flight when one of those limits is reached still finish.
     """
     for name, limit in (("requests", requests), ("tokens", tokens), ("cost", cost)):
-        if limit is not None and not (isinstance(limit, int | float | Decimal) and limit >= 0):
+        if limit is not None and not _is_amount(limit):
             raise TaskDefinitionError(f"budget({name}=) takes a number from 0 up, not {limit!r}.")
     return Budget(requests, tokens, cost)
+
+
+def _is_amount(limit: object) -> bool:
+    """numpy's numbers are amounts. `True` and NaN are not."""
+    return isinstance(limit, Real | Decimal) and not isinstance(limit, bool) and float(limit) >= 0
 
 
 def reserve_request(budgets: Sequence[Budget]) -> None:

@@ -1,10 +1,12 @@
 """Budgets and usage see every request."""
 
 import gc
+import math
 import pickle
 import weakref
 from decimal import Decimal
 
+import numpy as np
 import pytest
 from pydantic_ai.exceptions import FallbackExceptionGroup
 from pydantic_ai.messages import ModelResponse, TextPart
@@ -12,7 +14,7 @@ from pydantic_ai.models.concurrency import ConcurrencyLimitedModel
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.usage import RequestUsage
 
-from endturn import LimitExceeded, Usage, budget
+from endturn import LimitExceeded, TaskDefinitionError, Usage, budget, run
 from endturn.models.errors import describe, dooms_every_row
 from endturn.models.transport import send
 from tests.models.sending import in_loop, request_for
@@ -117,3 +119,23 @@ async def test_when_every_model_fails_each_cause_is_told(server):
     assert "mock HTTP 401" in describe(caught.value)
     assert "mock HTTP 404" in describe(caught.value)
     assert dooms_every_row(caught.value)
+
+
+@pytest.mark.parametrize("limit", [True, -1, "5", math.nan, Decimal("NaN")], ids=repr)
+def test_a_budget_refuses_what_is_no_amount(limit):
+    with pytest.raises(TaskDefinitionError, match="takes a number"):
+        budget(cost=limit)
+
+
+@pytest.mark.parametrize("limit", [2, 2.5, np.int64(2)], ids=repr)
+def test_a_budget_of_requests_is_never_passed(server, limit):
+    with budget(requests=limit), pytest.raises(LimitExceeded):
+        for _ in range(3):
+            run("Say it.")
+    assert server.stats.requests == 2
+
+
+def test_a_cost_budget_is_spent_at_its_decimal_value():
+    tenth = budget(cost=0.1)  # as a float it is a little more
+    tenth.add_reply(ModelResponse([], usage=RequestUsage(input_tokens=1, cost=Decimal("0.1"))))
+    assert tenth.why_spent() == "the budget of $0.1 is spent"
