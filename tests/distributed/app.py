@@ -206,6 +206,21 @@ def score(ticket: str) -> Scored[Team]:
     ...
 
 
+class Triage(BaseModel):
+    team: Scored[Team]
+
+
+@task
+def triage(ticket: str) -> Triage:
+    """Triage it."""
+    ...
+
+
+@task
+def echo_as_taught(text: str) -> str:
+    return echo.with_examples([("an example", "an example")])(text)
+
+
 @task
 def find(text: str) -> list[Quote]:
     """List the names."""

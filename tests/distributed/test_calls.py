@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import multiprocessing
 import os
 import pickle
@@ -12,6 +13,7 @@ from datetime import date
 from itertools import count, islice
 from uuid import uuid4
 
+import pandas as pd
 import pytest
 from opentelemetry import trace
 from pydantic import SecretStr
@@ -88,6 +90,46 @@ def test_quotes_keep_their_offsets_and_scored_labels_their_figures(manned, serve
     assert [each.start for each in quotes] == [9, 16]
     assert scored.value is app.Team.SUPPORT
     assert scored.probabilities == {app.Team.BILLING: 0.25, app.Team.SUPPORT: 0.75}
+
+
+def test_votes_give_the_same_figures(manned, server):
+    script = [{"value": {"team": name}} for name in ("BILLING", "SUPPORT", "SUPPORT", "SUPPORT")]
+    voted = on_both(manned, server, lambda: app.triage.with_options(votes=4)("x"), script=script)
+    assert voted.team.probabilities == {app.Team.BILLING: 0.25, app.Team.SUPPORT: 0.75}
+
+
+def test_a_list_of_models_travels_and_says_who_answered(manned, server):
+    def answering_model():
+        call = app.echo.with_options(model=["openai-chat:small", "openai-chat:large"]).task("x")
+        call.run()
+        return call.model_name, call.usage.requests
+
+    model_name, requests = on_both(manned, server, answering_model, script=["400"])
+    assert model_name == "large"
+    assert requests == 2
+
+
+def test_a_body_can_call_a_function_with_examples(manned, server):
+    on_both(manned, server, lambda: app.echo_as_taught("x"))
+    assert "an example" in server.records[0]["body"]
+
+
+def test_a_server_that_reports_no_usage_leaves_the_cost_unknown(manned, server):
+    server.reset(default="no-usage")
+    with workers(manned.url):
+        [row] = app.echo.with_options(model="openai-chat:gpt-4o").imap(rows_of(["a"]))
+    assert row.result == "a"
+    assert row.usage.cost is None
+
+
+@pytest.mark.parametrize("bad", [None, math.nan, pd.NA, "half \ud83d"], ids=ascii)
+def test_a_row_that_cannot_be_asked_fails_alone_as_it_does_here(manned, server, bad):
+    def errors():
+        return [row.error for row in app.echo.imap(["a", bad, "b"])]
+
+    first, _, last = on_both(manned, server, errors)
+    assert first is None
+    assert last is None
 
 
 def test_iterators_give_their_items(manned, server):

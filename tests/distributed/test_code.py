@@ -18,6 +18,7 @@ from tests.distributed.fleet import until
 TASKS = '''
 import os
 from pydantic import BaseModel
+from pydantic_ai.models.test import TestModel
 from endturn import task
 import shop_prices
 from shop_words import polite as kind
@@ -114,6 +115,15 @@ def test_the_environment_counts_only_where_it_chooses_the_model(load_shop, monke
     assert fingerprint(load_shop()) == before
     monkeypatch.setenv("SHOP_MODEL", "openai:another")
     assert fingerprint(load_shop()) != before
+
+
+def test_the_names_of_model_instances_in_a_list_count(load_shop, monkeypatch):
+    def fingerprint_with(name):
+        monkeypatch.setenv("SHOP_MODEL", name)
+        instance = 'TestModel(model_name=os.environ["SHOP_MODEL"])'
+        return fingerprint(load_shop('os.environ.get("SHOP_MODEL")', f'["test", {instance}]'))
+
+    assert fingerprint_with("small") != fingerprint_with("large")
 
 
 def test_differing_code_and_unknown_functions_are_reported_and_new_code_gets_new_results(fleet, load_shop):

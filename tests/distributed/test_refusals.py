@@ -15,6 +15,7 @@ from endturn.distributed import workers
 from endturn.testing import override
 from tests.distributed import app
 from tests.distributed.fleet import ROOT
+from tests.learning.tickets import embedder
 
 PASSWORD = "s3cr3t-pw"
 
@@ -60,6 +61,9 @@ def within(block, call):
         (lambda: app.echo.with_options(cache="cache.db")("x"), r"cache=.*in @task"),
         (lambda: app.echo.with_options(model_settings={"extra_headers": {"a": "b"}})("x"), "may hold keys"),
         (lambda: within(budget(requests=5), app.echo), "budget cannot be held"),
+        (lambda: app.echo.with_options(batch_api=True).map(["x"]), "batch service needs no workers"),
+        (lambda: app.echo.with_examples([("a", "a")]).map(["x"]), "examples or classifier"),
+        (lambda: app.echo.with_options(model=["test", TestModel()])("x"), "Give the model by name"),
         (lambda: within(Thread(), app.echo), "thread's history"),
         (lambda: app.log_in(app.Login("ann", SecretStr("x"))), "'login' cannot travel: it holds a secret"),
         (lambda: app.same.map([1, 2, object()]), "'value' cannot travel: a object has no JSON form"),
@@ -70,6 +74,15 @@ def within(block, call):
 def test_what_cannot_travel_is_refused(empty_database, call, mend):
     with workers(empty_database, wait_for_worker=0), pytest.raises(TaskDefinitionError, match=mend):
         call()
+
+
+@pytest.mark.parametrize("max_error", [None, 0.05])
+def test_a_learned_function_is_refused_before_a_row_is_queued(empty_database, max_error):
+    examples = [("refund my invoice", app.Team.BILLING), ("the app crashes", app.Team.SUPPORT)]
+    with workers(empty_database, wait_for_worker=0):
+        fast = app.route.learn(examples, max_error, embedder=embedder())  # it needs no worker
+        with pytest.raises(TaskDefinitionError, match="examples or classifier"):
+            fast.map(["refund me"])
 
 
 def test_a_tests_override_is_not_slipped_past(empty_database):

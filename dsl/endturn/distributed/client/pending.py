@@ -100,7 +100,8 @@ class PendingJobs:
                     job.settle(SetupError(reason))
                 elif not job.outcome.done():
                     # If the write is lost, `collect` misses the row and has it sent again.
-                    self._queued[job.id], sending[job.id] = job, job.row
+                    self._queued[job.id] = job
+                    sending[job.id] = job.row
             client.enqueue(self._queue, sending)
 
     def collect(self, client: QueueClient) -> bool:
@@ -108,10 +109,11 @@ class PendingJobs:
         statuses, outcomes = _look_up(client, list(self._queued))
         ended = [row_id for row_id in self._queued if statuses.get(row_id) not in _UNFINISHED]
         for row_id in ended:
-            job, status = self._queued.pop(row_id), statuses.get(row_id)
+            job, status = self._queued.pop(row_id), statuses.get(row_id, "")
             if row_id in outcomes or status in _BROKEN:
-                self._settle(job, outcomes.get(row_id) or TaskFailed(_BROKEN[status or ""]))
-                self._unwanted += [] if job.is_kept else [job]
+                self._settle(job, outcomes.get(row_id) or TaskFailed(_BROKEN[status]))
+                if not job.is_kept:
+                    self._unwanted.append(job)
             elif not job.outcome.done():  # lost, or withdrawn by another caller with the same run_id
                 self._unknown.append(job)
         return bool(ended)

@@ -26,7 +26,9 @@ _SECONDS_BETWEEN_REFRESHES = 0.5
 _SECONDS_TO_LINGER = 2
 _SECONDS_TO_WIND_DOWN = 5
 # Enough rows in the queue that no worker idles between two looks at it.
-_ROWS_A_SLOT, _SMALLEST_WINDOW, _LARGEST_WINDOW = 4, 256, 20_000
+_ROWS_A_SLOT = 4
+_SMALLEST_WINDOW, _LARGEST_WINDOW = 256, 20_000
+
 _lock = ProcessLock()
 
 
@@ -39,9 +41,11 @@ class Dispatcher:
         self.database, self.queue = database, queue
         self.wait_for_worker, self.wait_for_database = wait_for_worker, wait_for_database
         self.window = _SMALLEST_WINDOW
+        """How many rows a map keeps in the queue."""
         self.default_model = DefaultModel()
         self._pollers = PerProcess(list[_Poller])
         self.lingers = True
+        """Whether an idle poller keeps its connection a while, as the block may make more calls."""
         with database.reporting(), QueueClient(database) as client:
             self.refresh_workers(client)
 
@@ -98,6 +102,7 @@ class _Poller(threading.Thread):
                 job.settle(database.unusable(error))
 
     def _take_arrivals(self) -> bool:
+        """Take the rows that have been submitted. `False` if the thread is to end."""
         now = time.monotonic()
         with _lock:
             self.wake.clear()
@@ -120,8 +125,9 @@ class _Poller(threading.Thread):
             progressed = self._round(client)
         except (OperationalError, InterfaceError) as error:
             # Workers need time to come back after the database does.
-            self._worker_seen_at, self._next_refresh = time.monotonic(), 0
-            if self._worker_seen_at - self._reached_at > self._dispatcher.wait_for_database:
+            self._worker_seen_at = now = time.monotonic()
+            self._next_refresh = 0
+            if now - self._reached_at > self._dispatcher.wait_for_database:
                 raise
             self._warn("database", "Waiting for the database: %s", self._dispatcher.database.reason(error))
             time.sleep(_LONGEST_PAUSE)
@@ -134,6 +140,7 @@ class _Poller(threading.Thread):
         self.wake.wait(max(self._pause - rest, 0))
 
     def _round(self, client: QueueClient) -> bool:
+        """Move every row on by a step, and say whether any had ended."""
         progressed = self.pending.collect(client)
         if time.monotonic() >= self._next_refresh:
             self._workers = self._dispatcher.refresh_workers(client)

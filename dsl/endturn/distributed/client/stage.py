@@ -16,11 +16,21 @@ from endturn.distributed.client.queue import prefix_of
 from endturn.distributed.wire.call import encode_call
 from endturn.distributed.wire.codec import as_text
 from endturn.distributed.wire.outcome import decode_outcome
+from endturn.errors import TaskDefinitionError
 from endturn.sync import ProcessLock
 from endturn.tasks.outcome import Outcome
 from endturn.tasks.task import Task
 
 _lock = ProcessLock()
+
+
+def _has_missing_argument(task: Task[object]) -> bool:
+    try:
+        if task.spec.call is not None:
+            task.spec.call.require_arguments(task.spec.inputs)
+    except TaskDefinitionError:
+        return True
+    return False
 
 
 class QueueRunner:
@@ -34,7 +44,9 @@ class QueueRunner:
         self.window = dispatcher.window
 
     def accept(self, task: Task[object]) -> None:
-        encode_call(task)
+        """Raise if a task cannot travel. One with a missing cell never does: it fails here, alone."""
+        if not _has_missing_argument(task):
+            encode_call(task)
 
     async def run(self, task: Task[object]) -> Outcome:
         call = encode_call(task)  # again, now that the tasks before it have ended

@@ -24,7 +24,7 @@ class Heartbeat(threading.Thread):
 
     def __init__(self, database: Database, queue: str, worker: worker_table.WorkerInfo, lock: int) -> None:
         super().__init__(name="endturn-heartbeat", daemon=True)
-        self._database, self._queue, self._worker, self._key = database, queue, worker, lock
+        self._database, self._queue, self._worker, self._lock_id = database, queue, worker, lock
         self._engine = database.new_engine(poolclass=NullPool, isolation_level="AUTOCOMMIT")
         self._missing_since: dict[str, float] = {}
         self._wake = threading.Event()
@@ -51,12 +51,12 @@ class Heartbeat(threading.Thread):
                 time.sleep(_SECONDS_BETWEEN_LOOKS)
 
     def _beat(self, connection: Connection) -> None:
-        worker_table.take_lock(connection, self._key)
+        worker_table.take_lock(connection, self._lock_id)
         self._missing_since, listed = {}, None
         while not self._ended:
             worker = self._worker
             if worker != listed or worker.id not in worker_table.alive_ids(connection):
-                worker_table.enrol(connection, worker, self._queue, self._key)
+                worker_table.enrol(connection, worker, self._queue, self._lock_id)
                 listed = worker
                 self.enrolled.set()
             if worker.slots:

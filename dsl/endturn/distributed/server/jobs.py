@@ -34,19 +34,17 @@ def default_model() -> str:
 
 
 class JobRunner:
-    """Runs the rows that this worker takes, which share its slots."""
+    """Runs the rows that this worker takes."""
 
     def __init__(self, worker: str, registry: Registry, slots: int) -> None:
         self._worker, self._registry, self._slots = worker, registry, slots
-        self._requests = asyncio.Semaphore(slots)
         self._runs = WeakValueDictionary[str, RunState]()
 
     async def run(self, row: str) -> str:
         """The row's outcome. A failure is an outcome too."""
         # In an empty context, the application's code is not taken for part of a DBOS workflow.
-        return as_text(
-            await asyncio.create_task(self._outcome(json.loads(row)), context=contextvars.Context())
-        )
+        running = asyncio.create_task(self._outcome(json.loads(row)), context=contextvars.Context())
+        return as_text(await running)
 
     async def _outcome(self, row: Mapping[str, Any]) -> dict[str, object]:
         name, started = row["call"]["function"], time.monotonic()
@@ -78,10 +76,11 @@ class JobRunner:
             raise entry.definition.refusal(f"it cannot run on the worker {self._worker}: {error}.") from None
 
     def _run_of(self, block: str) -> RunState:
-        """Packed rows see each other, so only those of one `workers` block share a request."""
+        """The rows of one `workers` block are one run. Packed rows see each other, so no others join them."""
         run = self._runs.get(block)
         if run is None:
-            run = self._runs[block] = RunState(slots=self._requests, packer=Packer(self._slots))
+            run = RunState(slots=asyncio.Semaphore(self._slots), packer=Packer(self._slots))
+            self._runs[block] = run
         return run
 
 

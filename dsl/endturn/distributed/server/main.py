@@ -37,12 +37,8 @@ def serve(
     worker = f"{socket.gethostname()}-{os.getpid()}-{lock % 16**6:06x}"
     with database.reporting():
         _prepare(database)
-        heartbeat = Heartbeat(
-            database,
-            queue,
-            worker_table.WorkerInfo(worker, registry.fingerprints, slots, default_model()),
-            lock,
-        )
+        info = worker_table.WorkerInfo(worker, registry.fingerprints, slots, default_model())
+        heartbeat = Heartbeat(database, queue, info, lock)
         _launch(database, queue, worker, JobRunner(worker, registry, slots), slots)
     # The collector would otherwise keep scanning the imported modules, for nothing.
     gc.freeze()

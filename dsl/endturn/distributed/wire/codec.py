@@ -35,7 +35,7 @@ _MODEL_STATE = ("__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_pri
 
 
 class NotSerialisable(ValueError):
-    """Says what in a value is in the way, and the mend."""
+    """A value cannot travel. The text says what in it is in the way, and what to do."""
 
 
 def as_text(data: Any) -> str:
@@ -106,17 +106,19 @@ class Encoder:
         return tag, [name, content]
 
 
-def _attributes(value: Any) -> dict[str, Any]:
-    kind = type(value)
-    slots = _MODEL_STATE if isinstance(value, BaseModel) else [f.name for f in dataclasses.fields(value)]
-    names = dict.fromkeys([*getattr(value, "__dict__", ()), *slots])
-    return {
-        name: getattr(value, name)
-        for name in names
-        if name != "__orig_class__"
-        and not isinstance(getattr(kind, name, None) if name not in slots else None, cached_property)
-        and hasattr(value, name)
-    }
+def _attributes(value: Any) -> dict[str, object]:
+    """The state of a dataclass or a pydantic model, without what it can compute again."""
+    if isinstance(value, BaseModel):
+        declared = list(_MODEL_STATE)
+    else:
+        declared = [field.name for field in dataclasses.fields(value)]
+
+    def is_state(name: str) -> bool:
+        is_cached = isinstance(getattr(type(value), name, None), cached_property)
+        return name in declared or not (is_cached or name == "__orig_class__")
+
+    names = [*filter(is_state, getattr(value, "__dict__", ())), *declared]
+    return {name: getattr(value, name) for name in names if hasattr(value, name)}
 
 
 @lru_cache(maxsize=256)

@@ -23,20 +23,23 @@ class _WithoutSecrets(Encoder):
 
 
 def encode_exception(error: BaseException, depth: int = 1) -> dict[str, Any]:
-    encode, attributes, args = _WithoutSecrets(), {}, None
+    encode = _WithoutSecrets()
+    attributes, args = {}, None
     for name, value in vars(error).items():
         with suppress(NotSerialisable):  # such as an open response
             attributes[name] = encode(value)
     with suppress(NotSerialisable):
         args = encode(_arguments_of(error))
-    cause = error.__cause__ if depth < _LONGEST_CHAIN else None
+    cause = None
+    if error.__cause__ is not None and depth < _LONGEST_CHAIN:
+        cause = encode_exception(error.__cause__, depth + 1)
     return {
         "classes": [name_of_class(kind) or name_of(kind) for kind in type(error).__mro__],
         "text": str(error),
         "args": args,
         "attributes": attributes,
         "traceback": "".join(traceback.format_tb(error.__traceback__)),
-        "cause": None if cause is None else encode_exception(cause, depth + 1),
+        "cause": cause,
     }
 
 
@@ -49,7 +52,9 @@ def _arguments_of(error: BaseException) -> list[Any]:
                 {key: str(value) for key, value in context.items() if isinstance(value, Exception)}
             )
         return [error.title, problems]
-    return [*error.args, error.filename] if isinstance(error, OSError) and error.filename else [*error.args]
+    if isinstance(error, OSError) and error.filename:
+        return [*error.args, error.filename]
+    return list(error.args)
 
 
 def decode_exception(data: Mapping[str, Any]) -> Exception:

@@ -40,7 +40,8 @@ def code_behind(module: ModuleType, name: str) -> list[str]:
                 raise
             bindings = {}  # compiled, or an empty `__init__.py`
         if isinstance(inner := vars(here).get(path[0]), ModuleType):
-            pending += [(inner, path[1:])] if path[1:] else []
+            if path[1:]:
+                pending.append((inner, path[1:]))
             continue
         for statement in bindings.get(path[0]) or bindings.get("*", []):
             if isinstance(statement, ast.ImportFrom):

@@ -35,14 +35,13 @@ class Entry:
 @lru_cache(maxsize=1024)
 def entry_of(definition: Definition) -> Entry:
     """Raises `TaskDefinitionError` for a function that no worker could import."""
-    module = sys.modules.get(definition.inner.__module__)
-    held = (each for each in _functions_in(module) if each[1].definition is definition) if module else ()
-    top_name, function = next(iter(held), ("", None))
-    if module is None or function is None:
+    found = _find(definition)
+    if found is None:
         raise definition.refusal(
             "it cannot run on workers, which find a task function by importing it. "
             "Define it at the top level of a module."
         )
+    module, top_name, function = found
     try:
         code = code_behind(module, top_name)
     except OSError:
@@ -56,13 +55,28 @@ def entry_of(definition: Definition) -> Entry:
     return Entry(name_of(definition.inner), digest.hexdigest()[:16], definition, layer)
 
 
+def _find(definition: Definition) -> tuple[ModuleType, str, TaskFunction] | None:
+    """The module that defines a task function, the top-level name that holds it there, and itself."""
+    if module := sys.modules.get(definition.inner.__module__):
+        for name, function in _functions_in(module):
+            if function.definition is definition:
+                return module, name, function
+    return None
+
+
 def _shaping(layer: Mapping[str, Any]) -> list[Any]:
     """The options that the same source may compute differently. Keys and paths are free to differ."""
-    model, settings = layer.get("model"), layer.get("model_settings", {})
+    settings = layer.get("model_settings", {})
     return [
-        getattr(model, "model_name", model),
+        _model_names(layer.get("model")),
         sorted((key, value) for key, value in settings.items() if key != "extra_headers"),
     ]
+
+
+def _model_names(model: object) -> object:
+    if isinstance(model, tuple):
+        return list(map(_model_names, model))
+    return getattr(model, "model_name", model)
 
 
 def _functions_in(owner: Any) -> Iterator[tuple[str, TaskFunction]]:
@@ -86,7 +100,7 @@ class Registry:
     def __init__(self, modules: Iterable[ModuleType]) -> None:
         definitions = (function.definition for module in modules for _, function in _functions_in(module))
         # No caller can name a function that its own module does not hold.
-        entries = [entry_of(each) for each in definitions if _can_be_named(each)]
+        entries = [entry_of(each) for each in definitions if _find(each)]
         self.entries = {(entry.name, entry.fingerprint): entry for entry in entries}
 
     @property
@@ -96,11 +110,6 @@ class Registry:
         for name, fingerprint in self.entries:
             listed.setdefault(name, []).append(fingerprint)
         return listed
-
-
-def _can_be_named(definition: Definition) -> bool:
-    module = sys.modules.get(definition.inner.__module__)
-    return module is not None and any(each.definition is definition for _, each in _functions_in(module))
 
 
 def mismatch(worker: str, fingerprints: Mapping[str, list[str]], name: str, fingerprint: str) -> str | None:
