@@ -7,6 +7,7 @@ import re
 from typing import TypeAlias
 
 from endturn.errors import TaskDefinitionError
+from endturn.text import kind_of
 
 Location: TypeAlias = "str | os.PathLike[str]"
 
@@ -24,7 +25,7 @@ def store_location(location: Location) -> str:
     """A URL as it is, or a path that a later `chdir` does not move."""
     text = os.fspath(location) if isinstance(location, os.PathLike) else location
     if not isinstance(text, str):
-        raise TaskDefinitionError(f"{_WANTED}, not a {type(text).__name__}.")
+        raise TaskDefinitionError(f"{_WANTED}, not {kind_of(text)}.")
     if text == ":memory:":
         return "sqlite:///:memory:"
     if not text.strip() or "\0" in text:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
+from itertools import filterfalse
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias, TypedDict, TypeVar, get_args
 
 from endturn.errors import PendingCall, TaskDefinitionError
 from endturn.locations import Location, store_location
+from endturn.text import kind_of, one_line
 
 if TYPE_CHECKING:
     from pydantic_ai import Tool
@@ -166,7 +168,7 @@ def validate_options(options: Mapping[str, object]) -> Layer:
             continue
         value = list(given) if isinstance(given, Iterator) else given
         if wanted := _wanted_instead(name, value):
-            raise TaskDefinitionError(f"{name}= takes {wanted}, not {_shown(value)}.")
+            raise TaskDefinitionError(f"{name}= takes {wanted}, not {_shown(name, value)}.")
         layer[name] = _normalised(name, value)
     return layer
 
@@ -186,20 +188,48 @@ def _normalised(name: str, value: Any) -> object:
 def _copied(value: object) -> object:
     if isinstance(value, Mapping):
         return {key: _copied(item) for key, item in value.items()}
-    return [_copied(item) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [_copied(item) for item in value]
+    return value
 
 
-def _shown(value: object) -> str:
-    """A wrong value by its class, unless it is too plain to be a secret."""
-    if isinstance(value, int | float | None) or (isinstance(value, list) and not value):
+def _shown(name: str, value: object) -> str:
+    """A wrong value by its class, unless it cannot be a secret."""
+    if isinstance(value, type):
+        return f"the class {value.__name__}"
+    if isinstance(value, int | float) or (isinstance(value, str | list) and not value):
         return repr(value)
-    package = type(value).__module__.partition(".")[0]
-    return "a " + f"{package}.{type(value).__name__}".removeprefix("builtins.")
+    if isinstance(value, str) and name == "output_mode":
+        return repr(one_line(value, 20))
+    if isinstance(value, list | tuple) and name in _ITEM_FITS:
+        for item in filterfalse(_ITEM_FITS[name], value):
+            return f"a list with {_shown('', item)}"
+    return kind_of(value)
+
+
+def _is_model(value: object) -> bool:
+    return isinstance(value, str) or _has(value, "request_stream")
+
+
+def _is_handler(value: object) -> bool:
+    return callable(value) and not isinstance(value, type)
+
+
+def _is_memory(value: object) -> bool:
+    return _has(value, "search_async")
+
+
+def _has(value: object, attribute: str) -> bool:
+    """Stands in for `isinstance` with classes that this module is too low to import."""
+    return hasattr(value, attribute) and not isinstance(value, type)
+
+
+_ITEM_FITS = {"model": _is_model, "handlers": _is_handler, "memories": _is_memory}
 
 
 def _are_models(value: object) -> bool:
     models = value if isinstance(value, list | tuple) else [value]
-    return bool(models) and all(isinstance(each, str) or hasattr(each, "request_stream") for each in models)
+    return bool(models) and all(map(_is_model, models))
 
 
 def _wanted_instead(name: str, value: Any) -> str | None:
@@ -220,21 +250,21 @@ def _wanted_instead(name: str, value: Any) -> str | None:
             return "a string"
         case "tools" | "memories" | "handlers" if isinstance(value, str) or not isinstance(value, Iterable):
             return "a list"
-        case "handlers" if not all(map(callable, value)):
+        case "handlers" if not all(map(_is_handler, value)):
             return "a list of functions"
         case "approve" if not callable(value):
             return "a function that gets a tool call and returns a bool"
-        case "memories" if not all(hasattr(each, "search_async") for each in value):
+        case "memories" if not all(map(_is_memory, value)):
             return "a list of Memory objects"
         case "model" if not _are_models(value):
             return 'a name such as "openai:gpt-6.1-sol" or "local", a pydantic-ai Model, or a list of those'
         case "model_settings" if not isinstance(value, Mapping):
             return "a dict"
-        case "agent" if not hasattr(value, "get_end_turn_tools"):
+        case "agent" if not _has(value, "get_end_turn_tools"):
             return "an endturn Agent or Team"
-        case "thread" if not hasattr(value, "get_messages"):
+        case "thread" if not _has(value, "get_messages"):
             return "a Thread"
-        case "rate_limit" if not hasattr(value, "requests_per_minute"):
+        case "rate_limit" if not _has(value, "requests_per_minute"):
             return "a RateLimit"
         case "cache" if not (value and isinstance(value, str | os.PathLike)):
             return "a file path or a database URL"

@@ -68,7 +68,7 @@ class Scope(NamedTuple):
 
     @property
     def in_running_generator(self) -> bool:
-        frame = self.within and self.within.frame
+        frame = self.within.frame if self.within else None
         return frame is not None and frame.f_back is not None  # a paused frame has no caller
 
     def settings_with(self, *layers: Layer, has_parent: bool = False) -> Settings:

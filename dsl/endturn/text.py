@@ -38,6 +38,15 @@ def one_line(text: str, limit: int) -> str:
     return line if line.isprintable() else "".join(c if c.isprintable() else "\ufffd" for c in line)
 
 
+def kind_of(value: object) -> str:
+    """The class of a wrong value, for a message: "an int", "a pydantic_ai.Agent"."""
+    if value is None:
+        return "None"
+    package = type(value).__module__.partition(".")[0]
+    name = f"{package}.{type(value).__name__}".removeprefix("builtins.")
+    return f"an {name}" if name[0] in "aeio" else f"a {name}"
+
+
 def without_surrogates(text: str) -> str:
     """`text` with U+FFFD for each lone surrogate, which has no encoding. If it has none, `text` itself."""
     if text.isascii() or not _SURROGATE.search(text):

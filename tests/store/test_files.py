@@ -1,5 +1,6 @@
 """What happens to a store's file, and what is left in it."""
 
+import asyncio
 import os
 import random
 import re
@@ -59,11 +60,8 @@ def test_a_path_is_not_read_as_a_uri(tmp_path):
     assert path.stat().st_size > 0
 
 
-@pytest.mark.parametrize("rewritten", [True, False], ids=["small file", "large file"])
 @pytest.mark.parametrize("how", ["memory.delete", "memory.clear", "thread.delete"])
-def test_what_is_deleted_is_gone_from_the_files(tmp_path, monkeypatch, how, rewritten):
-    if not rewritten:
-        monkeypatch.setattr(sqlite, "_LARGEST_FILE_TO_REWRITE", 0)
+def test_what_is_deleted_is_gone_from_the_files(tmp_path, how):
     path = tmp_path / "store.db"
     secret = "My diagnosis is zanzibaritis. " * 500
     memory, thread = Memory("ann", store=path), Thread("ann", store=path)
@@ -83,14 +81,28 @@ def test_what_is_deleted_is_gone_from_the_files(tmp_path, monkeypatch, how, rewr
     assert said(Thread("bob", store=path)) == ["I am Bob."]
 
 
-def test_no_copy_of_a_deleted_fact_is_left_by_rows_that_moved(tmp_path):
+@pytest.mark.parametrize("megabytes", [0, 9])
+def test_no_copy_of_a_deleted_fact_is_left_by_rows_that_moved(tmp_path, megabytes):
+    async def delete(doomed):
+        await asyncio.gather(*map(memory.delete_async, doomed))
+
+    Thread("bob", store=tmp_path / "store.db").add_user_message("." * megabytes * 2**20)
     chance = random.Random(12)  # with these sizes, `secure_delete` alone leaves one
     memory = Memory("ann", store=tmp_path / "store.db")
     facts = {memory.add(f"fact{number:04} " + "." * chance.randrange(600)): number for number in range(60)}
-    for fact in chance.sample(sorted(facts), 40):
-        memory.delete(fact)
-        del facts[fact]
-    assert set(map(int, re.findall(rb"fact(\d{4})", on_disk(tmp_path)))) == set(facts.values())
+    asyncio.run(delete(doomed := chance.sample(sorted(facts), 40)))
+    kept = {number for fact, number in facts.items() if fact not in doomed}
+    assert set(map(int, re.findall(rb"fact(\d{4})", on_disk(tmp_path)))) == kept
+
+
+def test_deletions_that_are_made_at_once_share_one_rewrite(tmp_path, monkeypatch):
+    async def delete_all():
+        await asyncio.gather(*(Thread(name, store=tmp_path / "store.db").delete_async() for name in "abc"))
+
+    rewrites = []
+    monkeypatch.setattr(sqlite.SqliteFile, "erase_deleted", lambda *_: rewrites.append(1))
+    asyncio.run(delete_all())
+    assert len(rewrites) == 1
 
 
 def test_a_deletion_that_a_reader_keeps_from_being_erased_says_so(tmp_path, monkeypatch):

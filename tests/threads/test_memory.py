@@ -46,6 +46,7 @@ def test_memory_is_searched_by_meaning_with_an_embedder(store):
 
     cat, tea = map(Memory("facts", store=store).add, ["a cat", "green tea"])
     memory = Memory("facts", store=store, embedder=Embedder(Topics()))
+    memory.add("")  # which a hosted embedder would refuse at every search
     assert (list(memory.search("drink")), list(memory.search("pet", n=1))) == ([tea, cat], [cat])
     assert embedded == ["drink", "a cat", "green tea", "pet"]
 
@@ -124,6 +125,12 @@ def test_a_rare_word_counts_for_more_than_a_common_one():
     assert list(memory.search("Is she allergic?", n=1)) == [allergy]
 
 
+def test_a_repeated_word_and_a_short_fact_count_for_more(store):
+    memory = Memory("facts", store=store)
+    long, short, repeated = map(memory.add, ["tea with milk and sugar", "tea, black", "tea, tea"])
+    assert list(memory.search("tea", n=10**30)) == [repeated, short, long]
+
+
 def test_every_word_of_a_long_query_counts(store):
     memory = Memory("facts", store=store)
     tea = memory.add("tea " + "x" * 10_000)
@@ -152,7 +159,9 @@ def test_the_local_embedder_finds_a_fact_with_no_word_in_common():
     [
         (lambda: Memory("m").add("a\ud800"), "lone surrogate at position 1"),
         (lambda: Memory("m").add({"a": 1}), "not a dict"),
-        (lambda: Memory("m").search(None), "not a NoneType"),
+        (lambda: Memory("m").search(None), "not None"),
+        (lambda: Memory("m").search("tea", "3"), "n= takes"),
+        (lambda: Memory(42), "not an int"),
         (lambda: Memory("m").delete("1"), "not a str"),
         (lambda: Memory("\udc00"), "lone surrogate"),
         (lambda: Memory("m", embedder="remote"), "'local'"),

@@ -161,7 +161,7 @@ def test_reading_a_window_takes_sqlite_no_more_steps_in_a_long_thread(tmp_path):
         (lambda: Thread(window="5"), "whole number"),
         (lambda: Thread("a\ud800"), "lone surrogate"),
         (lambda: Thread().add_user_message(["a\ud800"]), "lone surrogate"),
-        (lambda: Thread().add_user_message(None), "not a NoneType"),
+        (lambda: Thread().add_user_message(None), "not None"),
         (lambda: Thread().add_agent_message("\ud800"), "lone surrogate"),
         (lambda: Thread(store=b"x"), "not a bytes"),
     ],

@@ -35,6 +35,7 @@ class Database:
         self._backend = backend
         self._connection = StoreConnection(backend)
         self._worker = PerProcess(lambda: ThreadPoolExecutor(1, "endturn-store"))
+        self._has_traces = False  # only the store's thread touches this
         weakref.finalize(self, self._connection.discard)
 
     def __reduce__(self) -> tuple[Callable[[str], Database], tuple[str]]:
@@ -71,15 +72,27 @@ class Database:
         return self._submit(job)
 
     def erase(self, work: Work[T]) -> Awaitable[T]:
-        """Run `work`, and remove the traces of the rows that it deleted."""
+        """Run `work`, and remove the traces of the rows that it deleted.
 
-        def job() -> T:
-            with self._connection.use(writing=True) as connection:
-                result = _committed(work, connection)
-                self._backend.erase_deleted(connection)
-                return result
+        That may take as long as copying the store, so deletions that are made at once share it.
+        """
 
-        return self._submit(job)
+        def delete(connection: Connection) -> T:
+            self._has_traces = True
+            return work(connection)
+
+        def remove_traces() -> None:
+            if self._has_traces:
+                with self._connection.use(writing=True) as connection:
+                    self._backend.erase_deleted(connection)
+                self._has_traces = False
+
+        async def both() -> T:
+            result = await self.write(delete)
+            await self._submit(remove_traces)
+            return result
+
+        return asyncio.shield(both())
 
     def _submit(self, job: Callable[[], T]) -> Awaitable[T]:
         return asyncio.shield(asyncio.wrap_future(self._worker.get().submit(job)))

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
+from pydantic_core import SchemaValidator, core_schema
 from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
 from endturn.errors import SetupError
-from endturn.store import word_search
+from endturn.store import ranking, word_search
 from endturn.store.schema import FORMAT, memories, memory_terms
 from endturn.store.word_search import Posting
 
 _ROWS_AT_ONCE = 1000
+_VECTOR = SchemaValidator(core_schema.list_schema(core_schema.float_schema()))  # much faster than `json`
 _SET_EMBEDDING = memories.update().where(memories.c.id == bindparam("memory_id"))
 
 
@@ -80,23 +82,21 @@ def _texts_where(connection: Connection, condition: ColumnElement[bool]) -> dict
 
 
 def search(connection: Connection, key: str, query: str, limit: int) -> dict[int, str]:
-    found = _postings_of(connection, key, list(word_search.terms(key, query)))
+    terms = list(word_search.terms(key, query))
+    postings = _postings_of(connection, key, set(terms)) if connection.info[FORMAT] == 1 else None
     count = connection.execute(select(func.count()).where(memories.c.key == key)).scalar_one()
-    best = word_search.best_matches(found, count, limit)
+    best = ranking.best_matches(connection, terms, count, limit, postings)
     matches: dict[int, str] = {}
     for ids in _chunks(best):
         matches |= _texts_where(connection, (memories.c.key == key) & memories.c.id.in_(ids))
-    # One may have been deleted since its postings were read.
+    # One may have been deleted since it was ranked.
     return {memory_id: matches[memory_id] for memory_id in best if memory_id in matches}
 
 
-def _postings_of(connection: Connection, key: str, terms: Sequence[int]) -> list[Posting]:
-    if connection.info[FORMAT] == 1:  # it has no such index
-        wanted = set(terms)
-        every = (word_search.postings(key, *memory) for memory in texts(connection, key).items())
-        return [posting for postings in every for posting in postings if posting.term in wanted]
-    queries = (select(memory_terms).where(memory_terms.c.term.in_(chunk)) for chunk in _chunks(terms))
-    return [Posting(*row) for query in queries for row in connection.execute(query).all()]
+def _postings_of(connection: Connection, key: str, terms: Set[int]) -> list[Posting]:
+    """What the index would hold for these terms, in a store of format 1, which has none."""
+    every = (word_search.postings(key, *memory) for memory in texts(connection, key).items())
+    return [posting for postings in every for posting in postings if posting.term in terms]
 
 
 def embedded(connection: Connection, key: str, embedder: str) -> list[Embedded]:
@@ -140,6 +140,7 @@ def _text(memory_id: int, content: str) -> str:
 
 def _vector(embedding: str) -> list[float] | None:
     try:
-        return list(map(float, json.loads(embedding)))
-    except (TypeError, ValueError):
+        vector: list[float] = _VECTOR.validate_json(embedding)
+    except ValueError:
         return None  # damaged, so it is made again
+    return vector

@@ -16,7 +16,6 @@ from endturn.errors import SetupError
 from endturn.store.backend import Backend
 
 _SECONDS_TO_WAIT_FOR_LOCK = 60
-_LARGEST_FILE_TO_REWRITE = 8 * 2**20
 
 
 class SqliteInMemory(Backend):
@@ -109,16 +108,18 @@ class SqliteFile(Backend):
             connection.exec_driver_sql("PRAGMA synchronous=NORMAL")
 
     def erase_deleted(self, connection: Connection) -> None:
-        # `secure_delete` has overwritten the rows. It misses the rare copy that a row leaves when it moves
-        # between pages. Only rewriting the file removes that, and all writers wait meanwhile.
-        size = connection.exec_driver_sql(
-            "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-        )
-        if size.scalar_one() <= _LARGEST_FILE_TO_REWRITE:
+        # `secure_delete` misses the copy that a row can leave when it moves between pages, which may be
+        # anywhere in the file. Only rewriting the file removes that.
+        try:
             connection.exec_driver_sql("VACUUM")
-        for _ in self._attempts("another program is reading what was deleted. Delete it again to erase it"):
-            if _empty_log(connection):
-                break
+            for _ in self._attempts("another program is reading it"):
+                if _empty_log(connection):
+                    break
+        except (DBAPIError, TimeoutError) as error:
+            raise SetupError(
+                f"What was deleted is not yet erased from {self.name}: {self.reason(error)}. "
+                "Delete it again to erase it."
+            ) from None
 
     def _attempts(self, failure: str) -> Iterator[None]:
         """Paces retries for the locks that SQLite does not wait for by itself."""

@@ -1,13 +1,10 @@
-"""Searching by words. It is done here, not by the databases, so that both find and rank alike."""
+"""The terms of a text. They are found here, not by the databases, so that both find the same facts."""
 
 from __future__ import annotations
 
-import heapq
-import math
 import re
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
 from functools import lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
@@ -22,9 +19,6 @@ _OPTIONAL_MARKS = re.compile(
     "[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f\u0670\u20e3\ufe0f]"
 )
 _LONGEST_WORD_TO_STEM = 40
-# The usual values of BM25's k1 and b.
-_SATURATION = 1.2
-_LENGTH_WEIGHT = 0.75
 
 
 class Posting(NamedTuple):
@@ -49,24 +43,6 @@ def postings(key: str, memory_id: int, text: str) -> list[Posting]:
     counts = terms(key, text)
     length = counts.total()
     return [Posting(term, memory_id, occurrences, length) for term, occurrences in counts.items()]
-
-
-def best_matches(found: Sequence[Posting], memory_count: int, limit: int) -> list[int]:
-    """The ids of the memories that score highest by BM25, given the postings of a query's terms."""
-    if not found:
-        return []
-    lengths = {posting.memory_id: posting.memory_length for posting in found}
-    mean_length = sum(lengths.values()) / len(lengths)
-    rarity = {
-        term: math.log1p((max(memory_count - holders, 0) + 0.5) / (holders + 0.5))
-        for term, holders in Counter(posting.term for posting in found).items()
-    }
-    shares: defaultdict[int, list[float]] = defaultdict(list)
-    for term, memory_id, occurrences, length in found:
-        damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * length / mean_length)
-        shares[memory_id].append(rarity[term] * occurrences / (occurrences + damping))
-    # `fsum` does not depend on the order in which the database gave the rows.
-    return heapq.nsmallest(limit, shares, key=lambda memory_id: (-math.fsum(shares[memory_id]), memory_id))
 
 
 def _words(text: str) -> list[str]:

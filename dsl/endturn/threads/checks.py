@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from endturn.errors import TaskDefinitionError
+from endturn.text import kind_of
 
 
 def require_text(text: object, what: str) -> str:
     """`text`, if it is a string that can be stored and sent."""
     if not isinstance(text, str):
-        raise TaskDefinitionError(f"{what} is a string, not a {type(text).__name__}.")
+        raise TaskDefinitionError(f"{what} is a string, not {kind_of(text)}.")
     try:
         text.encode()
     except UnicodeEncodeError as error:

@@ -12,6 +12,7 @@ from endturn.embeddings import resolve_embedder
 from endturn.errors import TaskDefinitionError
 from endturn.locations import Location, store_location
 from endturn.sync import run_sync
+from endturn.text import kind_of
 from endturn.threads.checks import require_name, require_text
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ class Memory:
         from endturn.store import memories
 
         if type(memory_id) is not int:
-            raise TaskDefinitionError(f"A fact's id is an int, not a {type(memory_id).__name__}.")
+            raise TaskDefinitionError(f"A fact's id is an int, not {kind_of(memory_id)}.")
         return await self._database.erase(partial(memories.delete, key=self.key, memory_id=memory_id))
 
     async def search_async(self, query: str, n: int = 10) -> dict[int, str]:
@@ -69,6 +70,8 @@ class Memory:
         from endturn.threads.semantic_search import search_by_meaning
 
         require_text(query, "A query")
+        if type(n) is not int:
+            raise TaskDefinitionError(f"n= takes a whole number of facts, not {kind_of(n)}.")
         if self.embedder is not None and query.strip():
             return await search_by_meaning(self._database, self.key, self.embedder, query, n)
         return await self._database.read(partial(memories.search, key=self.key, query=query, limit=n))
@@ -104,10 +107,12 @@ class Memory:
         run_sync(self.clear_async())
 
     def get_prompt(self) -> str:
-        told = f"The memory {self.key!r} outlasts this conversation. Search it for what you do not know."
-        return f"{told} {self.instructions}" if self.instructions else told
+        """What the model is told about this memory."""
+        prompt = f"The memory {self.key!r} outlasts this conversation. Search it for what you do not know."
+        return f"{prompt} {self.instructions}" if self.instructions else prompt
 
     def get_tools(self) -> builtins.list[Tool[object]]:
+        """The model's tools to add, search and delete facts."""
         return list(self._tools)
 
     @cached_property

@@ -28,7 +28,8 @@ async def search_by_meaning(
     embedded_query = await embedder.embed_query(query)
     target = embedded_query.embeddings[0]
     made_by = f"{embedded_query.provider_name}:{embedded_query.model_name}:{len(target)}"
-    facts = await database.read(partial(memories.embedded, key=key, embedder=made_by))
+    stored = await database.read(partial(memories.embedded, key=key, embedder=made_by))
+    facts = [fact for fact in stored if fact.text.strip()]  # hosted embedders refuse an empty text
     texts = {fact.id: fact.text for fact in facts}
     vectors = {fact.id: fact.vector for fact in facts if fact.vector is not None}
 

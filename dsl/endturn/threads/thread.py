@@ -10,6 +10,7 @@ from endturn import scope
 from endturn.errors import TaskDefinitionError
 from endturn.locations import Location, store_location
 from endturn.sync import run_sync
+from endturn.text import kind_of
 from endturn.threads.checks import require_name, require_text
 from endturn.threads.log import InMemoryLog, TurnLog
 
@@ -57,7 +58,7 @@ class Thread:
         for message in messages:
             if not isinstance(message, ModelRequest | ModelResponse):
                 raise TaskDefinitionError(
-                    f"A thread holds pydantic-ai's messages, not a {type(message).__name__}. "
+                    f"A thread holds pydantic-ai's messages, not {kind_of(message)}. "
                     "For text, use add_user_message or add_agent_message."
                 )
         if messages:
@@ -67,9 +68,7 @@ class Thread:
         from pydantic_ai.messages import ModelRequest, UserPromptPart
 
         if isinstance(content, bytes) or not isinstance(content, Sequence):
-            raise TaskDefinitionError(
-                f"A user's message is a string or a list, not a {type(content).__name__}."
-            )
+            raise TaskDefinitionError(f"A user's message is a string or a list, not {kind_of(content)}.")
         for piece in [content] if isinstance(content, str) else content:
             if isinstance(piece, str):
                 require_text(piece, "A user's message")
@@ -93,9 +92,11 @@ class Thread:
         run_sync(self.add_messages_async(messages))
 
     def add_user_message(self, content: str | Sequence[UserContent]) -> None:
+        """Append what a user said, as text or a list of text and attachments. No model is asked."""
         run_sync(self.add_user_message_async(content))
 
     def add_agent_message(self, text: str) -> None:
+        """Append text as if the model had said it."""
         run_sync(self.add_agent_message_async(text))
 
     def delete(self) -> None:
