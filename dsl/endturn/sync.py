@@ -33,7 +33,7 @@ class Offload(Protocol):
 
 
 def _never_stopping(job: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
-    """An asyncio future cannot hold `StopIteration`. Before Python 3.12 it then never finishes."""
+    """Call `job`, with `RuntimeError` for a `StopIteration`, which would hang an asyncio future."""
     try:
         return job(*args, **kwargs)
     except StopIteration as error:
@@ -41,6 +41,8 @@ def _never_stopping(job: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
 
 
 class _Workers(ThreadPoolExecutor):
+    """A thread pool whose futures asyncio can always wait for."""
+
     def submit(self, job: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         return super().submit(_never_stopping, job, *args, **kwargs)
 
@@ -119,6 +121,7 @@ _depth = contextvars.ContextVar("endturn_bridge_depth", default=0)
 
 
 def _loop_at(depth: int) -> asyncio.AbstractEventLoop:
+    """The background loop for sync calls that are nested in `depth` others, each blocking its own loop."""
     process = _threads.get()
 
     def serve(loop: asyncio.AbstractEventLoop) -> None:
@@ -154,6 +157,7 @@ def worker_threads() -> ThreadPoolExecutor:
 
 
 def in_thread(job: Callable[[], T], /) -> Awaitable[T]:
+    """Run blocking code on a worker thread, in a copy of this context."""
     return asyncio.wrap_future(worker_threads().submit(contextvars.copy_context().run, job))
 
 

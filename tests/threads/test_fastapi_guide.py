@@ -1,5 +1,6 @@
 import runpy
 
+import pytest
 from fastapi.testclient import TestClient
 
 from tests.test_docs import ROOT, code_of
@@ -8,10 +9,24 @@ ANN = {"X-Customer": "ann"}
 STAFF = {"X-Role": "staff"}
 
 
-def test_the_support_chat_refunds_once_and_erases(server, tmp_path, monkeypatch, capsys):
+@pytest.fixture
+def page(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "app.py").write_text(code_of(ROOT / "docs" / "fastapi.md"))
-    page = runpy.run_path("app.py")
+    return runpy.run_path("app.py")
+
+
+def test_a_refund_that_was_paid_leaves_the_reviews_though_the_model_then_fails(server, page, capsys):
+    server.reset(script=[{"tool": "refund", "value": {"order": 7, "euros": 30}}], default="400")
+    with TestClient(page["app"]) as client:
+        client.post("/chat", json={"text": "It broke."}, headers=ANN)
+        [call] = client.get("/reviews", headers=STAFF).json()["ann"]
+        assert client.post("/reviews/ann", json=[call["id"]], headers=STAFF).status_code == 502
+        assert "Refunding" in capsys.readouterr().out
+        assert client.get("/reviews", headers=STAFF).json() == {}
+
+
+def test_the_support_chat_refunds_once_and_erases(server, page, capsys):
     server.reset(
         script=[
             {"tool": "add_memory", "value": {"content": "Lives in Oslo."}},

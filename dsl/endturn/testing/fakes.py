@@ -211,7 +211,7 @@ def _require_same_parameters(function: TaskFunction, compute: Callable[..., Any]
 
 
 def _unattached(error: Exception) -> Exception:
-    """The engine ties a `TaskFailed` to its task, so each call needs one of its own."""
+    """The error for one call. A `TaskFailed` is copied, since the engine ties it to its task."""
     if not isinstance(error, TaskFailed):
         return error.with_traceback(None)
     fresh = copy.copy(error)

@@ -33,17 +33,21 @@ class Player:
     """Requests are matched by content, so their order does not matter. Each reply is given once."""
 
     def __init__(self, path: Path, command: str, problems: Problems) -> None:
-        self._path, self._command, self._problems = path, command, problems
+        self._path = path
+        self._command = command
+        self._problems = problems
         self._address = f"replay://{uuid4().hex}"
         self._serials = count(1)
-        self._recording, self._unusable = Recording(), ""
+        self._recording = Recording()
+        self._why_unusable = ""
         try:
             self._recording = Recording.read(path)
         except FileNotFoundError:
-            self._unusable = f"there is no recording at {path}."
-        except (OSError, ValueError) as error:
-            reason = explain(error, "") if isinstance(error, ValueError) else error.strerror
-            self._unusable = f"the recording {path} cannot be read: {reason}."
+            self._why_unusable = f"there is no recording at {path}."
+        except OSError as error:
+            self._why_unusable = f"the recording {path} cannot be read: {error.strerror}."
+        except ValueError as error:
+            self._why_unusable = f"the recording {path} cannot be read: {explain(error, '')}."
         self._unplayed: defaultdict[str, deque[Exchange]] = defaultdict(deque)
         for exchange in self._recording.exchanges:
             self._unplayed[json.dumps(exchange.request)].append(exchange)
@@ -57,24 +61,22 @@ class Player:
         settings = choice.settings if isinstance(choice, Model) else None
         return StandInModel(facts, partial(self._answer, name), self._address, settings)
 
-    async def _answer(
-        self,
-        name: str,
-        sent: Request,
-    ) -> ModelResponse:
+    async def _answer(self, name: str, sent: Request) -> ModelResponse:
         request = describe_request(name, sent)
         try:
             exchange = self._unplayed[json.dumps(request)].popleft()
         except IndexError:
-            raise self._mend(self._unusable or self._why_stale(request)) from None
+            raise self._needs_recording(self._why_unusable or self._why_stale(request)) from None
         if exchange.too_long:
             raise ModelContextWindowExceededError(name, "The request did not fit when it was recorded.")
         if exchange.reply is None:
             await asyncio.sleep((exchange.cancelled_after or 0) + _SECONDS_OF_GRACE)
-            raise self._mend(f"the request has no reply in {self._path}: it was cancelled then, but not now.")
+            raise self._needs_recording(
+                f"the request has no reply in {self._path}: it was cancelled then, but not now."
+            )
         return rebuild_reply(exchange.reply, next(self._serials))
 
-    def _mend(self, reason: str) -> Exception:
+    def _needs_recording(self, reason: str) -> Exception:
         return self._problems.add(f"{reason}\nTo record it, with a real model, run:\n    {self._command}")
 
     def _why_stale(self, request: Json) -> str:
@@ -98,5 +100,6 @@ def _lines(request: Json) -> list[str]:
 
 def _difference(recorded: list[str], now: list[str]) -> str:
     lines = list(difflib.unified_diff(recorded, now, "recorded", "now", n=2, lineterm=""))
-    cut = [f"... and {len(lines) - _MOST_DIFF_LINES} more lines"] if len(lines) > _MOST_DIFF_LINES else []
-    return "\n".join([*lines[:_MOST_DIFF_LINES], *cut])
+    if len(lines) > _MOST_DIFF_LINES:
+        lines[_MOST_DIFF_LINES:] = [f"... and {len(lines) - _MOST_DIFF_LINES} more lines"]
+    return "\n".join(lines)

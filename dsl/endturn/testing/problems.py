@@ -11,14 +11,14 @@ _MOST_SHOWN = 3
 
 
 class Problems:
-    """A tool, an `imap` or an application's own `except` hides an error, so each is also kept here."""
+    """One test's errors, kept since a tool, an `imap` or an application's own `except` may hide them."""
 
     def __init__(self) -> None:
         self._errors: list[SetupError] = []
         self._tasks: list[Task[object]] = []
 
     def watch(self, task: Task[object]) -> None:
-        """A model does not know which task is asking. That is found afterwards, from the task's error."""
+        """Keep a task, so that the report can name it. A model does not know which task is asking."""
         self._tasks.append(task)
 
     def add(self, message: str) -> SetupError:

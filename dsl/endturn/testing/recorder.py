@@ -31,7 +31,8 @@ class Recorder:
     """Stands in for each model, passes its requests on, and writes the exchanges when the test ends."""
 
     def __init__(self, path: Path, problems: Problems) -> None:
-        self._path, self._problems = path, problems
+        self._path = path
+        self._problems = problems
         self._recording = Recording()
         self._address = f"recording://{uuid4().hex}"
         self._stand_ins: dict[object, asyncio.Future[Model]] = {}
@@ -90,11 +91,11 @@ class Recorder:
             facts.refused_modes = sorted({*facts.refused_modes, *modes})
 
     def finish(self) -> None:
-        """A provider's error may quote a key and may never recur, so it is not kept."""
+        """Write the recording, unless a request failed: its error may quote a key, and may never recur."""
         if self._faults:
-            said = one_line(without_environment_secrets(str(self._faults[0][1])), 300)
+            reason = one_line(without_environment_secrets(str(self._faults[0][1])), 300)
             self._problems.add(
-                f"{self._path.name} was not written, because a request failed: {said}\n"
+                f"{self._path.name} was not written, because a request failed: {reason}\n"
                 "To test how your code meets an error, use fake_tasks.raises(function, error)."
             )
         elif self._recording.exchanges:
