@@ -83,9 +83,11 @@ def _texts_where(connection: Connection, condition: ColumnElement[bool]) -> dict
 
 def search(connection: Connection, key: str, query: str, limit: int) -> dict[int, str]:
     terms = list(word_search.terms(key, query))
-    postings = _postings_of(connection, key, set(terms)) if connection.info[FORMAT] == 1 else None
     count = connection.execute(select(func.count()).where(memories.c.key == key)).scalar_one()
-    best = ranking.best_matches(connection, terms, count, limit, postings)
+    if connection.info[FORMAT] == 1:
+        best = word_search.best_matches(_postings_of(connection, key, set(terms)), count, limit)
+    else:
+        best = ranking.best_matches(connection, terms, count, limit)
     matches: dict[int, str] = {}
     for ids in _chunks(best):
         matches |= _texts_where(connection, (memories.c.key == key) & memories.c.id.in_(ids))

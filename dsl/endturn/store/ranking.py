@@ -1,26 +1,28 @@
-"""Ranking memories by BM25, in SQL. The sums are of whole numbers, so both databases rank alike."""
+"""Ranking the memories in a store's index by BM25.
+
+It is done in SQL, since a common word has a posting for most memories, and reading them all out is slow.
+The sums are of whole numbers, so both databases rank alike.
+"""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection
 
-from endturn.store.schema import memory_terms
-from endturn.store.word_search import Posting
+from endturn.store.word_search import LENGTH_WEIGHT, SATURATION, rarity
 
-# The usual values of BM25's k1 and b.
-_SATURATION = 1.2
-_LENGTH_WEIGHT = 0.75
 # Fixed-point scales. With any rarity that a store can reach, a weight stays within 63 bits.
 _ONE = 2**20
 _WEIGHT_SCALE = 2**54
 
 # A query may have more terms than a statement takes parameters. All that is filled in is whole numbers.
-_COUNTS = "SELECT term, COUNT(*), SUM(memory_length) FROM {index} WHERE term IN ({terms}) GROUP BY term"
+_COUNTS = """
+    SELECT term, COUNT(*), SUM(memory_length) FROM endturn_memory_terms WHERE term IN ({terms}) GROUP BY term
+"""
 _BEST = """
-    SELECT memory_id FROM (VALUES {weights}) AS wanted CROSS JOIN {index} WHERE term = wanted.column1
+    SELECT memory_id FROM (VALUES {weights}) AS wanted CROSS JOIN endturn_memory_terms
+    WHERE term = wanted.column1
     GROUP BY memory_id
     ORDER BY SUM(wanted.column2 / (
         {one} + ({damping} + {damping_per_word} * CAST(memory_length AS BIGINT)) / occurrences
@@ -29,41 +31,24 @@ _BEST = """
 """
 
 
-def best_matches(
-    connection: Connection,
-    terms: Sequence[int],
-    memory_count: int,
-    limit: int,
-    postings: Sequence[Posting] | None = None,
-) -> list[int]:
-    """The ids of the memories that score highest. `postings` stand in for the index of a store with none."""
-    if not terms or limit < 1 or postings == []:
+def best_matches(connection: Connection, terms: Sequence[int], memory_count: int, limit: int) -> list[int]:
+    """The ids of the memories that score highest for a query's terms."""
+    if not terms or limit < 1:
         return []
-    index = memory_terms.name if postings is None else _as_table(postings)
-    counts = connection.exec_driver_sql(_COUNTS.format(index=index, terms=_listed(terms))).all()
+    counts = connection.exec_driver_sql(_COUNTS.format(terms=_listed(terms))).all()
     if not counts:
         return []
 
     mean_length = sum(length for _, _, length in counts) / sum(holders for _, holders, _ in counts)
-    weights = [(term, round(_WEIGHT_SCALE * _rarity(holders, memory_count))) for term, holders, _ in counts]
+    weights = [(term, round(_WEIGHT_SCALE * rarity(holders, memory_count))) for term, holders, _ in counts]
     query = _BEST.format(
-        index=index,
         weights=_rows(weights),
         one=_ONE,
-        damping=round(_ONE * _SATURATION * (1 - _LENGTH_WEIGHT)),
-        damping_per_word=round(_ONE * _SATURATION * _LENGTH_WEIGHT / mean_length),
+        damping=round(_ONE * SATURATION * (1 - LENGTH_WEIGHT)),
+        damping_per_word=round(_ONE * SATURATION * LENGTH_WEIGHT / mean_length),
         limit=min(limit, memory_count),
     )
     return list(connection.exec_driver_sql(query).scalars())
-
-
-def _rarity(holders: int, memory_count: int) -> float:
-    return math.log1p((max(memory_count - holders, 0) + 0.5) / (holders + 0.5))
-
-
-def _as_table(postings: Sequence[Posting]) -> str:
-    columns = ", ".join(f"column{number} AS {name}" for number, name in enumerate(Posting._fields, 1))
-    return f"(SELECT {columns} FROM (VALUES {_rows(postings)}) AS given) AS postings"
 
 
 def _rows(rows: Iterable[Iterable[int]]) -> str:

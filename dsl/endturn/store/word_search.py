@@ -1,10 +1,13 @@
-"""The terms of a text. They are found here, not by the databases, so that both find the same facts."""
+"""Searching by words. The databases' own full-text search is not used, so that both find the same."""
 
 from __future__ import annotations
 
+import heapq
+import math
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
@@ -19,6 +22,9 @@ _OPTIONAL_MARKS = re.compile(
     "[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f\u0670\u20e3\ufe0f]"
 )
 _LONGEST_WORD_TO_STEM = 40
+# The usual values of BM25's k1 and b.
+SATURATION = 1.2
+LENGTH_WEIGHT = 0.75
 
 
 class Posting(NamedTuple):
@@ -43,6 +49,27 @@ def postings(key: str, memory_id: int, text: str) -> list[Posting]:
     counts = terms(key, text)
     length = counts.total()
     return [Posting(term, memory_id, occurrences, length) for term, occurrences in counts.items()]
+
+
+def rarity(holders: int, memory_count: int) -> float:
+    """BM25's weight for a term that occurs in `holders` memories."""
+    return math.log1p((max(memory_count - holders, 0) + 0.5) / (holders + 0.5))
+
+
+def best_matches(found: Sequence[Posting], memory_count: int, limit: int) -> list[int]:
+    """The ids of the memories that score highest by BM25, given the postings of a query's terms."""
+    if not found:
+        return []
+    lengths = {posting.memory_id: posting.memory_length for posting in found}
+    mean_length = sum(lengths.values()) / len(lengths)
+    holders = Counter(posting.term for posting in found)
+    weights = {term: rarity(count, memory_count) for term, count in holders.items()}
+    shares: defaultdict[int, list[float]] = defaultdict(list)
+    for term, memory_id, occurrences, length in found:
+        damping = SATURATION * (1 - LENGTH_WEIGHT + LENGTH_WEIGHT * length / mean_length)
+        shares[memory_id].append(weights[term] * occurrences / (occurrences + damping))
+    # `fsum` does not depend on the order of the postings.
+    return heapq.nsmallest(limit, shares, key=lambda memory_id: (-math.fsum(shares[memory_id]), memory_id))
 
 
 def _words(text: str) -> list[str]:
