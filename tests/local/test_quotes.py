@@ -104,3 +104,15 @@ def test_a_quote_and_a_label_share_a_record():
     assert result_of(response)["colour"] == "blue"
     assert result_of(response)["thing"] in "The sky is blue."
     assert list(response.provider_details["probabilities"]) == ["result.colour"]
+
+
+@pytest.mark.parametrize("values", [QUOTE, {"type": "string"}])
+def test_the_keys_of_a_dict_are_held_to_an_enum_that_is_referred_to(allows, values):
+    mapping = {
+        "type": "object",
+        "propertyNames": {"$ref": "#/$defs/Colour"},
+        "additionalProperties": values,
+    }
+    document = record(v=mapping) | {"$defs": {"Colour": COLOURS}}
+    assert allows(document, {"v": {"red": "Ann"}})
+    assert not allows(document, {"v": {"pink": "Ann"}})

@@ -1,8 +1,9 @@
 import logging
 
 import pytest
+from pydantic_ai.exceptions import ModelContextWindowExceededError
 
-from endturn.embeddings.encoder import sentence_encoder
+from endturn.embeddings.encoder import SentenceEncoder, sentence_encoder
 from endturn.errors import SetupError
 from endturn.local.files.source import Source
 from endturn.local.inference import runtime
@@ -92,3 +93,9 @@ def test_only_a_model_in_a_folder_does_without_the_encoder(monkeypatch, tmp_path
     with caplog.at_level(logging.WARNING):
         assert runtime.Runtime(Source.parse(str(tmp_path))).encoder is None
     assert "less accurately" in caplog.text
+
+
+def test_a_text_that_is_too_long_is_refused_before_the_encoder_reads_it(monkeypatch):
+    monkeypatch.setattr(SentenceEncoder, "encode", lambda *_: pytest.fail("The encoder was used."))
+    with pytest.raises(ModelContextWindowExceededError):
+        ask(DESKS, "word " * 9000, ROUTE)

@@ -42,6 +42,7 @@ class Chat:
     def __init__(self, folder: Path, name: str, context_window: int) -> None:
         self.name = name
         self.context_window = context_window
+        self._characters_judged = context_window * _CHARACTERS_PER_TOKEN
         try:
             self.definition = (folder / "tokenizer.json").read_text("utf-8")
             self._load_tokenizer()
@@ -73,12 +74,15 @@ class Chat:
             text = re.sub(_SLOT, lambda _: next(texts), piece)
             if index == len(pieces) - 1:
                 text += reply_start
-            enough = self.context_window * _CHARACTERS_PER_TOKEN
-            if len(text) > enough:
-                self.require_room(len(self.encode(text[:enough])))
+            if len(text) > self._characters_judged:
+                self.require_room_for(text)
             tokens += self.encode(text)
             self.require_room(len(tokens))
         return tokens
+
+    def require_room_for(self, text: str) -> None:
+        """Refuses a text that cannot fit the window, in a time that does not grow with its length."""
+        self.require_room(len(self.encode(text[: self._characters_judged])))
 
     def require_room(self, prompt_length: int) -> None:
         if prompt_length >= self.context_window:
@@ -132,7 +136,9 @@ class Chat:
 
 
 def _token_text(entry: str | dict[str, object] | None) -> str:
-    return str(entry["content"]) if isinstance(entry, dict) else entry or ""
+    if isinstance(entry, dict):
+        return str(entry["content"])
+    return entry or ""
 
 
 def _raise_template_error(message: str) -> NoReturn:

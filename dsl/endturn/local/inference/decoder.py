@@ -19,8 +19,8 @@ from endturn.local.inference.drafts import Draft, Grounds, field_to_fill, may_cl
 from endturn.local.inference.option_tree import Option, Scores, log_softmax, score_options
 from endturn.local.inference.runtime import Runtime
 from endturn.local.inference.session import Logits
-from endturn.local.schemas import has_quotes
 from endturn.local.tokenizer import Turn, merged
+from endturn.outlines import has_quotes
 
 DEFAULT_MAX_TOKENS = 1024
 
@@ -56,9 +56,9 @@ class _Step(NamedTuple):
     def split(self, tokens: Sequence[int]) -> tuple[_Step, _Step]:
         """These tokens, and the others."""
         among = np.isin(self.allowed, tokens)
-        return _Step(self.allowed[among], self.scores[among]), _Step(
-            self.allowed[~among], self.scores[~among]
-        )
+        these = _Step(self.allowed[among], self.scores[among])
+        others = _Step(self.allowed[~among], self.scores[~among])
+        return these, others
 
 
 class Decoder:

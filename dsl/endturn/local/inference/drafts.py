@@ -52,7 +52,9 @@ class Draft:
 
     @property
     def is_hopeless(self) -> bool:
-        return self.log_odds + MOST_FIT * (self.field is not None) < 0
+        if self.field is None:
+            return self.log_odds < 0
+        return self.log_odds + MOST_FIT < 0
 
     def verdict(self, before: bytes, value: bytes, grounds: Grounds) -> bool | None:
         """Whether to keep it, or `None` if it is too early to say."""

@@ -6,21 +6,18 @@ import json
 import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from typing import Any
 
 from llguidance import LLMatcher, LLParserLimits, LLTokenizer
 from pydantic_ai.exceptions import ModelRequestRejectedError
 
-from endturn.json_schemas import Schema
+from endturn.json_schemas import DEFINITIONS, Schema, rewritten, subschema
 from endturn.local.inference.quote_grammar import quote_grammar
-from endturn.local.schemas import has_quotes
 from endturn.local.tokenizer import Chat
+from endturn.outlines import has_quotes
 
 _LOOKAROUND = re.compile(r"\(\?<?[=!]")
 # pydantic writes a Decimal as a number or as a string with a pattern that starts like this.
 _DECIMAL_PATTERN = "^(?!^[-+.]*$)"
-_SCHEMA_MAPS = ("properties", "$defs", "definitions", "patternProperties")
-_SCHEMA_HOLDERS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
 _JSON_OPTIONS = {
     "whitespace_flexible": False,
     "item_separator": ", ",
@@ -77,22 +74,14 @@ class Grammars:
 
 
 def _json_rule(schema: Schema) -> str:
-    return "%json " + json.dumps({**_for_decoding(schema), "x-guidance": _JSON_OPTIONS})
+    return "%json " + json.dumps({**_for_decoding(schema, schema), "x-guidance": _JSON_OPTIONS})
 
 
-def _for_decoding(schema: Any) -> Any:
+def _for_decoding(schema: Schema, document: Schema) -> Schema:
     """The schema, without what llguidance cannot compile or a small model would get lost in."""
-    if isinstance(schema, list):
-        return [_for_decoding(branch) for branch in schema]
-    if not isinstance(schema, dict):
-        return schema
-    result = dict(schema)
-    for key in _SCHEMA_MAPS:
-        if key in result:
-            result[key] = {name: _for_decoding(child) for name, child in result[key].items()}
-    for key in _SCHEMA_HOLDERS:
-        if key in result:
-            result[key] = _for_decoding(result[key])
+    result = rewritten(schema, lambda child: _for_decoding(child, document))
+    for key in result.keys() & DEFINITIONS:
+        result[key] = {name: _for_decoding(child, document) for name, child in result[key].items()}
 
     if "properties" in result:
         # Left open, an object invites invented fields without end.
@@ -102,7 +91,8 @@ def _for_decoding(schema: Any) -> Any:
         result["pattern"] = r"^-?[0-9]{1,30}(\.[0-9]{1,30})?$"
     elif _LOOKAROUND.search(pattern):
         del result["pattern"]
-    if (names := result.get("propertyNames", {}).get("enum")) and "properties" not in result:
+    names = subschema(result.get("propertyNames", {}), document).get("enum")
+    if names and "properties" not in result:
         result["properties"] = dict.fromkeys(names, result.get("additionalProperties", True))
         result["additionalProperties"] = False
         del result["propertyNames"]

@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from endturn.json_schemas import Schema, as_json, branches_of, subschema
-from endturn.local.schemas import has_quotes, is_quote
+from endturn.outlines import has_quotes, is_quote
 
 # A quote starts and ends between these: numbers such as 7:30, words, and single characters, each with its
 # accents. From Thai on, scripts may have no spaces, so each character stands alone.
@@ -95,8 +95,11 @@ class _Rules:
 def _repeated(item: str, fewest: int | None, most: int | None) -> str:
     if most == 0:
         return ""
-    upper = "" if most is None else most - 1
-    items = f'{item} (", " {item}){{{max((fewest or 0) - 1, 0)},{upper}}}' if upper != 0 else item
+    items = item
+    if most != 1:
+        fewest_more = max((fewest or 0) - 1, 0)
+        most_more = "" if most is None else most - 1
+        items += f' (", " {item}){{{fewest_more},{most_more}}}'
     return items if fewest else f"({items})?"
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 
 from pydantic import JsonValue
 
@@ -19,8 +18,8 @@ _NO_INSTRUCTIONS = "You are a helpful assistant."
 _SHORT_INSTRUCTIONS = 400
 
 
-def system_turn(request: Request, *additions: str) -> Turn:
-    return Turn("system", "\n\n".join(filter(None, [request.instructions or _NO_INSTRUCTIONS, *additions])))
+def system_turn(instructions: str, *additions: str) -> Turn:
+    return Turn("system", "\n\n".join(filter(None, [instructions or _NO_INSTRUCTIONS, *additions])))
 
 
 def writing_turns(
@@ -33,12 +32,16 @@ def writing_turns(
     """
     history = answering_turns(request, slot, "", show)
     if not request.prompt.arguments or request.has_tool_results:
-        reminder = ""
-    elif len(request.instructions) <= _SHORT_INSTRUCTIONS:
-        reminder, request = request.instructions, replace(request, instructions="")
-    else:
-        reminder = "Follow your instructions for this text."
-    return [system_turn(request, *rules)], ending_with(history, reminder)
+        return [system_turn(request.instructions, *rules)], history
+    standing, reminder = split_instructions(request.instructions)
+    return [system_turn(standing, *rules)], ending_with(history, reminder)
+
+
+def split_instructions(instructions: str) -> tuple[str, str]:
+    """What to put before the data, and what after it."""
+    if len(instructions) <= _SHORT_INSTRUCTIONS:
+        return "", instructions
+    return instructions, "Follow your instructions for this text."
 
 
 def answering_turns(
@@ -74,6 +77,11 @@ def ending_with(turns: list[Turn], text: str, separator: str = "\n\n") -> list[T
     """The turns, with `text` added to the last."""
     *earlier, last = turns
     return [*earlier, Turn(last.role, f"{last.text}{separator}{text}".strip())]
+
+
+def asking(turns: Iterable[Turn], question: str) -> list[Turn]:
+    """The turns, with `question` added to each of the user's."""
+    return [Turn(role, f"{text}\n\n{question}".strip() if role == "user" else text) for role, text in turns]
 
 
 def _fact(call: Call) -> str:

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
+from endturn.demonstrations import YES_OR_NO
 from endturn.json_schemas import as_text
 from endturn.label_turns import NOTHING, are_categories, turns_for_many, turns_for_one
-from endturn.local.prompting.dialogue import HEADING, answering_turns, ending_with, system_turn
+from endturn.local.prompting.dialogue import HEADING, answering_turns, asking, ending_with, system_turn
 from endturn.local.prompting.question import Question
 from endturn.local.prompting.request import Request
 from endturn.local.tokenizer import Chat, Turn
@@ -24,18 +25,6 @@ _TOKENS_FOR_EXAMPLES = 2500
 _TOKENS_FOR_SECOND_EXAMPLES = 800
 _TOKENS_AROUND_EXAMPLE = 20
 _MOST_NAMED_IN_A_SENTENCE = 12
-# A field's name and description are seldom a question. These show how to read them as one.
-_YES_OR_NO_TURNS = (
-    ("The museum is cheaper on Mondays.", "Has price: Whether it says what something costs", "no"),
-    ("I adore this little cafe!", "Is positive", "yes"),
-    ("The train was a bit late, but no harm done.", "Is furious", "no"),
-    ("Turn left at the church, then go straight on.", "Directions: Whether it tells the way", "yes"),
-    (
-        "We looked at flats in Rome, but will stay where we are.",
-        "Moving house: Is the writer about to move?",
-        "no",
-    ),
-)
 
 
 class LabelPrompt(NamedTuple):
@@ -49,8 +38,8 @@ class LabelPrompt(NamedTuple):
 def own_prompt(request: Request, question: Question, chat: Chat) -> LabelPrompt:
     """A prompt for this question alone, which teaches each label by a made-up turn."""
     size = sum(len(tokens_of(chat, meaning)) + 2 for meaning in question.meanings)
-    options = _listed(question.meanings) * (size <= _TOKENS_FOR_LIST)
-    fixed = [system_turn(request, question.field, options, _rule(question))]
+    options = _listed(question.meanings) if size <= _TOKENS_FOR_LIST else ""
+    fixed = [system_turn(request.instructions, question.field, options, _rule(question))]
     if not are_categories(question.labels):
         # With no examples to imitate, the model needs the question next to its answer.
         asked = question.field or request.instructions
@@ -68,20 +57,24 @@ def own_prompt(request: Request, question: Question, chat: Chat) -> LabelPrompt:
 
 
 def shared_prompt(request: Request, question: Question) -> LabelPrompt:
-    """A prompt that asks for the field after the text, so that all fields share one reading of the text."""
-    fixed = [system_turn(request, "Say whether each statement is true of its text.")]
-    for text, field, answer in _YES_OR_NO_TURNS:
+    """A prompt that puts the question after the text, so that several can share one reading of it."""
+    if question.field:
+        standing, subject = request.instructions, question.field
+    else:
+        standing, subject = "", request.instructions
+    fixed = [system_turn(standing, "Answer each question about its text.")]
+    for text, asked, answer in YES_OR_NO:
         fixed += [
-            Turn("user", f"{HEADING}{text}\n\n{field}\nYes or no?"),
-            Turn("assistant", f"Answer: {answer}"),
+            Turn("user", f"{HEADING}{text}\n\n{asked}\nYes or no?"),
+            Turn("assistant", "Answer: yes" if answer else "Answer: no"),
         ]
     if question.is_yes_or_no:
-        asked = "Yes or no?"
+        choices = "Yes or no?"
     elif are_categories(question.labels) or question.meanings != question.words:
-        asked = f"{_listed(question.meanings)}\n{_rule(question)}"
+        choices = f"{_listed(question.meanings)}\n{_rule(question)}"
     else:
-        asked = _choices(question)
-    return LabelPrompt(fixed, _history(request, question, f"{question.field}\n{asked}"), _lead(question))
+        choices = _choices(question)
+    return LabelPrompt(fixed, _history(request, question, f"{subject}\n{choices}".strip()), _lead(question))
 
 
 def shortlist_prompt(request: Request, question: Question, shortlist: Sequence[int]) -> LabelPrompt:
@@ -90,7 +83,7 @@ def shortlist_prompt(request: Request, question: Question, shortlist: Sequence[i
     def offer(indices: Iterable[int]) -> str:
         return "Options: " + ", ".join(question.meanings[index] for index in indices)
 
-    fixed = [system_turn(request, question.field, _RULE_FOR_ONE)]
+    fixed = [system_turn(request.instructions, question.field, _RULE_FOR_ONE)]
     shuffler = random.Random(0)
     for position in shuffler.sample(range(len(shortlist)), len(shortlist)):
         offered = shuffler.sample(range(len(question.labels)), len(shortlist))
@@ -115,7 +108,7 @@ def tokens_of(chat: Chat, words: str) -> tuple[int, ...]:
 def _history(request: Request, question: Question, asked: str = "") -> list[Turn]:
     """The conversation, with `asked` after each of the user's turns."""
     turns = answering_turns(request, question.slot, HEADING, lambda answer: _shown(answer, question))
-    return [Turn(role, f"{text}\n\n{asked}".strip() if role == "user" else text) for role, text in turns]
+    return asking(turns, asked)
 
 
 def _names_as_texts(question: Question) -> list[tuple[str, JsonValue]]:

@@ -14,6 +14,7 @@ from endturn.label_turns import NOTHING, are_categories
 from endturn.local.inference.decoder import Context, Decoder
 from endturn.local.inference.option_tree import Option, Scores, log_softmax
 from endturn.local.prompting import label_prompts
+from endturn.local.prompting.label_lists import ListStep, chances_of_being_listed, cosines_in_a_list
 from endturn.local.prompting.label_prompts import LabelPrompt, tokens_of
 from endturn.local.prompting.prompt import Prompt
 from endturn.local.prompting.question import Question
@@ -33,8 +34,8 @@ _SHARE_THAT_IS_BIAS = 0.5
 # Below this topicality, the bias is not worth reading the neutral texts for.
 _HARDLY_TOPICS = 0.1
 
-# The default model's bias in a field of yes or no. Neutral texts cannot show it: "no" is right for them.
-_LEAN_TO_YES = 0.8
+# The default model's bias in a yes or no. Neutral texts cannot show it: "no" is right for them.
+_LEAN_TO_YES = 0.4
 
 # Of more topics than this, the model sees only those that the encoder ranks first.
 _MOST_TOPICS_SHOWN = 30
@@ -64,6 +65,7 @@ class Chooser:
         self._cosines: Scores = np.zeros(len(question.labels))
         # The encoder sees only the prompt, and after a tool call the answer may lie in its result.
         if are_categories(question.labels) and len(question.labels) > 1 and not request.has_tool_results:
+            decoder.chat.require_room_for(request.prompt.subject)  # the encoder would read it all first
             with fork_lock.released():
                 self._consult_encoder()
 
@@ -122,15 +124,16 @@ class Chooser:
         context = self._read(self._prompt_for(self._request))
         remaining = list(range(len(labels)))
         chosen: list[int] = []
-        steps: list[_Step] = []
+        steps: list[ListStep] = []
         while len(chosen) < most:
+            # Each label with more to follow, then each as the last, then perhaps none at all.
             options: list[Option] = [[*self._tokens(i), *end] for end in (go_on, stop) for i in remaining]
-            cosines = _cosines_in_a_list(self._cosines[remaining])
+            cosines = cosines_in_a_list(self._cosines[remaining])
             if not chosen and not fewest and NOTHING not in self._question.words:
                 options.append([*tokens_of(chat, NOTHING), *stop])
                 cosines = np.append(cosines, min(cosines.max(), UNRELATED))
             scores = self._sharpness * self._decoder.score(context, options, self._encoder_weight * cosines)
-            steps.append(_Step.of(scores, remaining, len(labels)))
+            steps.append(ListStep.of(scores, remaining, len(labels)))
             picked = self._decoder.pick(scores)
             self._decoder.spend(len(options[picked]))
             if picked == 2 * len(remaining):
@@ -140,14 +143,14 @@ class Chooser:
             if is_last and len(chosen) >= fewest:
                 break
             context = context.followed_by(options[position])
-        probabilities = _chances_of_being_listed(steps, chosen, len(labels))
+        probabilities = chances_of_being_listed(steps, chosen, len(labels))
         return Choice([labels[index].value for index in chosen], self._by_name(probabilities))
 
     def _bias(self) -> Scores:
         """How much the model favours each label whatever the text. It is estimated once for a prompt."""
         question, request = self._question, self._request
         bias = np.zeros(len(question.labels))
-        if self._shares_prompt and question.is_yes_or_no:
+        if question.is_yes_or_no:
             return _LEAN_TO_YES * np.array([label.value is True for label in question.labels], np.float64)
         if self._topicality < _HARDLY_TOPICS or len(question.labels) > _MOST_TOPICS_SHOWN:
             return bias
@@ -164,7 +167,8 @@ class Chooser:
             summed: Scores = np.logaddexp.reduce(scores)
             return summed
 
-        neutral = self._decoder.runtime.label_bias((*prompts[0].fixed, *prompts[0].varying), estimate)
+        key = (question.words, *prompts[0].fixed, *prompts[0].varying)
+        neutral = self._decoder.runtime.label_bias(key, estimate)
         # A text that says nothing does belong under "other": that is no bias.
         if (is_topic := np.array([not is_catch_all(words) for words in question.words])).any():
             bias[is_topic] = neutral[is_topic] - neutral[is_topic].mean()
@@ -197,41 +201,3 @@ class Chooser:
         for label, probability in zip(self._question.labels, probabilities, strict=True):
             named[label.key] += float(probability)
         return named
-
-
-class _Step(NamedTuple):
-    """For each label, the probability that it comes next in a list: with more after it, and as the last."""
-
-    with_more: Scores
-    as_last: Scores
-
-    @classmethod
-    def of(cls, scores: Scores, remaining: list[int], count: int) -> _Step:
-        table = np.zeros((2, count))
-        table[:, remaining] = np.exp(log_softmax(scores))[: 2 * len(remaining)].reshape(2, -1)
-        return cls(table[0], table[1])
-
-
-def _cosines_in_a_list(cosines: Scores) -> Scores:
-    """Each label's cosine with more to follow, which is less if no other is related, and then as the last."""
-    runner_up = np.sort(cosines)[-2:][0]
-    best_other = np.where(cosines == cosines.max(), runner_up, cosines.max())
-    shortfall = np.maximum(np.minimum(cosines, UNRELATED) - best_other, 0)
-    return np.concatenate([cosines - shortfall, cosines])
-
-
-def _chances_of_being_listed(steps: Sequence[_Step], chosen: list[int], count: int) -> Scores:
-    """Each label's probability of being in the list, estimated from the one order that was followed."""
-    absent = np.ones(count)
-    reached = 1.0
-    for position, step in enumerate(steps):
-        comes_next = step.with_more + step.as_last
-        goes_on = 0.0
-        if position < len(chosen):
-            label = chosen[position]
-            goes_on = step.with_more[label] / max(comes_next[label], np.finfo(float).tiny)
-            # The same list could have been written with one of its later labels first.
-            comes_next[label] += step.with_more[chosen[position + 1 :]].sum()
-        absent *= 1 - reached * comes_next
-        reached *= goes_on
-    return np.clip(1 - absent, 0, 1)

@@ -75,7 +75,8 @@ def with_answers(schema: Schema, answers: Mapping[Path, JsonValue]) -> Schema:
     for name, child in record["properties"].items():
         if inner := {path[1:]: value for path, value in answers.items() if path[0] == name}:
             properties[name] = with_answers(subschema(child, schema), inner)
-            required += [name] * (() in inner and name not in required)
+            if () in inner and name not in required:
+                required.append(name)
     narrowed = record | {"properties": properties, "required": required}
     if branches := branches_of(schema):
         nulls = [branch for branch in branches if branch.get("type") == "null"]

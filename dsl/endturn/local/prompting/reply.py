@@ -9,6 +9,7 @@ from pydantic import JsonValue
 from pydantic_ai.messages import FinishReason
 from pydantic_ai.tools import ToolDefinition
 
+from endturn.demonstrations import NULL_RULE
 from endturn.json_schemas import Schema, as_json, as_text, subschema
 from endturn.local.events import CallStart, Delta, End, Probabilities, ReplyEvent
 from endturn.local.inference.decoder import Decoder, OutOfContext, OutOfTokens
@@ -19,11 +20,11 @@ from endturn.local.prompting.labels import Chooser
 from endturn.local.prompting.question import Question, field_questions, with_answers
 from endturn.local.prompting.request import Request, Slot
 from endturn.local.prompting.tool_choice import Router
-from endturn.local.schemas import field_notes, in_object, is_free_text, outline, sole_argument
+from endturn.local.schemas import is_free_text, sole_argument
+from endturn.outlines import WRAPPER_FIELD, field_notes, outline, wrapped
 
 # Stands for a reply in prose among the tools to choose from.
 _PROSE = ToolDefinition(name="")
-_FIELD = "answer"
 
 
 def reply(request: Request, decoder: Decoder) -> Iterator[ReplyEvent]:
@@ -65,7 +66,9 @@ def _route(request: Request, decoder: Decoder) -> tuple[ToolDefinition, Iterator
         arguments = "".join(router.write_arguments(tool))
         if json.loads(arguments) not in earlier:
             return tool, iter([arguments])
-    return last_resort, None if last_resort is answer else router.write_arguments(last_resort)
+    if last_resort is answer:
+        return last_resort, None
+    return last_resort, router.write_arguments(last_resort)
 
 
 class _Writer:
@@ -97,7 +100,7 @@ class _Writer:
     def _value(self, slot: Slot, schema: Schema) -> Iterator[str]:
         """The JSON of a value that fits the schema."""
         if question := Question.of(slot, schema):
-            chooser = Chooser(self._request, question, self._decoder, shares_prompt=False)
+            chooser = Chooser(self._request, question, self._decoder, shares_prompt=question.is_yes_or_no)
             choice = chooser.choose(refused_labels(question, self._request.refused_calls(slot.tool)))
             self.probabilities[".".join(slot.path)] = choice.probabilities
             yield as_json(choice.value)
@@ -125,8 +128,8 @@ class _Writer:
             yield from self._json(slot, schema, with_answers(schema, answers), as_json)
         else:
             # Asked for a bare list, the model mostly gives `[]`. So the value is written as a field.
-            shown, allowed = in_object(_FIELD, schema), in_object(_FIELD, with_answers(schema, answers))
-            yield from _unwrapped(self._json(slot, shown, allowed, lambda value: as_json({_FIELD: value})))
+            shown, allowed = wrapped(schema), wrapped(with_answers(schema, answers))
+            yield from _unwrapped(self._json(slot, shown, allowed, _as_wrapped_json))
 
     def _json(
         self, slot: Slot, shown: Schema, allowed: Schema, show: Callable[[JsonValue], str]
@@ -138,16 +141,20 @@ class _Writer:
         else:
             form = f"Reply with JSON in this form:\n{outline(shown)}"
             if "| null" in form:
-                form += "\nUse null for anything that the text does not give."
+                form += f"\n{NULL_RULE}"
             rules = [shown.get("description", ""), form, "\n".join(field_notes(shown))]
             turns = writing_turns(request, slot, rules, show)
         context = self._decoder.read(self._decoder.context(*turns))
         return self._decoder.write_json(context, allowed, grounds_for(request, shown, self._decoder.runtime))
 
 
+def _as_wrapped_json(value: JsonValue) -> str:
+    return as_json({WRAPPER_FIELD: value})
+
+
 def _unwrapped(pieces: Iterator[str]) -> Iterator[str]:
     """The pieces of an object's only field, from those of the object."""
-    to_skip, held = len(f'{{"{_FIELD}": '), ""
+    to_skip, held = len(f'{{"{WRAPPER_FIELD}": '), ""
     for piece in pieces:
         text, to_skip = held + piece[to_skip:], max(0, to_skip - len(piece))
         held = "}" if text.endswith("}") else ""  # it may be the object's own

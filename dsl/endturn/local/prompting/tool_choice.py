@@ -12,8 +12,8 @@ from endturn.local.inference.drafts import Grounds
 from endturn.local.prompting.dialogue import alternating, system_turn
 from endturn.local.prompting.prompt import Prompt
 from endturn.local.prompting.request import Answer, Call, Request
-from endturn.local.schemas import field_notes, outline
 from endturn.local.tokenizer import Turn
+from endturn.outlines import field_notes, outline
 
 _CALL_START = '<tool_call>[{"name": "'
 _FORMAT = _CALL_START + 'tool_name", "arguments": {"argument": "value"}}]</tool_call>'
@@ -41,7 +41,7 @@ class Router:
             self._answer_name = f"{self._answer_name}_"
         listing = ", ".join(map(self._describe, tools))
         system = system_turn(
-            request,
+            request.instructions,
             f"You have access to the following tools:\n<tools>[{listing}]</tools>",
             f"Reply with one call, in this format:\n{_FORMAT}",
         )
@@ -68,11 +68,8 @@ class Router:
 
     def _describe(self, tool: ToolDefinition) -> str:
         if tool is self._answer:
-            name, description, parameters = (
-                self._answer_name,
-                "Call this to give the result.",
-                '{"result": string}',
-            )
+            name, parameters = self._answer_name, '{"result": string}'
+            description = "Call this to give the result."
         else:
             schema = subschema(tool.parameters_json_schema, {})
             name, parameters = tool.name, outline({"properties": {}, **schema})
