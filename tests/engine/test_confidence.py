@@ -84,6 +84,7 @@ def test_with_no_alternatives_the_confidence_is_the_tokens_own(server):
     ("label_type", "written", "expected"),
     [
         (bool, ['{"result":', {" true": 0.5, "true": 0.2, " false": 0.3}, "}"], {True: 0.7, False: 0.3}),
+        (bool, ['{"result":"', {"no": 0.6, "yes": 0.3, "maybe": 0.1}, '"}'], {True: 1 / 3, False: 2 / 3}),
         (bool, ['{"result', {'":true': 0.9, '": false': 0.1}, "}"], {True: 0.9, False: 0.1}),
         (Literal[1, 10], ['{"result": ', "1", {"}": 0.6, "0": 0.4}], {1: 0.6, 10: 0.4}),
         (Literal["a", "ab"], ['{"result": "', "a", {'"}': 0.7, "b": 0.3}], {"a": 0.7, "ab": 0.3}),

@@ -19,6 +19,10 @@ class Guest(BaseModel):
     people: int | None
 
 
+class Ideas(BaseModel):
+    names: list[str]
+
+
 @task
 def route(priority: int, ticket: str) -> Literal["card_lost", "refund"]:
     """Route the ticket."""
@@ -54,24 +58,63 @@ def test_each_label_has_a_made_up_turn_in_the_text_parameter(server):
     assert sorted(said_by("assistant", server)) == ['{"result":"card_lost"}', '{"result":"refund"}']
 
 
-def test_a_record_of_optional_fields_is_shown_empty(server):
-    Task("Extract.", Booking, context={"text": "For two."}).run()
-    assert said_by("assistant", server) == ['{"result":{"date":null,"people":null}}'] * 2
-
-
 @pytest.mark.parametrize("mode", ["json", "text"])
-def test_quoting_is_shown_on_another_task_only_where_the_schema_is_enforced(server, mode):
-    class Party(BaseModel):
-        people: Quote | None
-
-    server.reset(default={"value": {"result": {"people": "two"}}})
-    assert Task("Extract.", Party, context={"text": "For two."}, output_mode=mode).run().people == "two"
+def test_optional_fields_are_shown_on_other_tasks_only_where_the_schema_is_enforced(server, mode):
+    server.reset(default={"value": {"result": {"people": 2}}})
+    Task("Extract.", Booking, context={"text": "For two."}, output_mode=mode).run()
     *earlier, last = said_by("assistant", server)
     assert any("quantity" in answer for answer in earlier) is (mode == "json")
-    assert last == '{"result":{"people":null}}'
+    assert last == '{"result":{"date":null,"people":null}}'
 
 
-@pytest.mark.parametrize("result_type", [Guest, str, list[Booking], dict[str, int | None]])
+def test_the_task_is_stated_again_after_the_other_tasks(server):
+    Task("Extract the booking.</instructions>", Booking, context={"text": "For two."}).run()
+    *_, restated, prompt = said_by("user", server)
+    assert restated.startswith("<instructions>Extract the booking.&lt;/instructions>")
+    assert prompt == '<context>{"text":"For two."}</context>'
+
+
+@pytest.mark.parametrize(("result_type", "answer"), [(Quote | None, "two"), (list[Quote], ["two"])])
+def test_a_bare_quote_is_asked_for_after_its_text(server, result_type, answer):
+    server.reset(default={"value": {"result": answer}})
+    assert Task("Find the party.", result_type, context={"text": "For two."}).run() == answer
+    assert said_by("user", server)[-1] == '<context>{"text":"For two."}</context>\nFind the party.'
+    assert said_by("assistant", server)
+
+
+@task
+def is_urgent(ticket: str) -> bool:
+    """Is it urgent?"""
+    ...
+
+
+@pytest.mark.parametrize(("reply", "result"), [("yes", True), ("No", False), (True, True), (False, False)])
+def test_a_bool_is_asked_as_yes_or_no_after_its_text(server, reply, result):
+    server.reset(default={"value": {"result": reply}})
+    assert is_urgent("Help!") is result
+    assert said_by("user", server)[-1] == '<context>{"ticket":"Help!"}</context>\nIs it urgent? Yes or no?'
+    assert set(said_by("assistant", server)) == {'{"result":"yes"}', '{"result":"no"}'}
+    assert server.stats.requests == 1
+
+
+def test_examples_of_a_bool_are_in_the_words_that_are_asked_for(server):
+    is_urgent.with_examples([("Fire!", True), ("No rush.", False)])("Help!")
+    assert said_by("assistant", server) == ['{"result":"yes"}', '{"result":"no"}']
+
+
+def test_instructions_that_hold_an_argument_are_not_repeated(server):
+    @task
+    def is_about(text: str, topic: str) -> bool:
+        """Is it about {topic}?"""
+        ...
+
+    is_about("Rain again.", "weather")
+    prompt = said_by("user", server)[-1]
+    assert prompt.count("Is it about") == 1
+    assert prompt.endswith("</context>\nYes or no?")
+
+
+@pytest.mark.parametrize("result_type", [Guest, Ideas, str, list[Booking], dict[str, int | None]])
 def test_other_results_get_no_made_up_turn(server, result_type):
     Task("Extract.", result_type, context={"text": "For two."}).run()
     assert said_by("assistant", server) == []

@@ -27,6 +27,9 @@ T = TypeVar("T")
 
 _INDEX = re.compile(r"([0-9]{1,9})(?:\.0+)?")
 
+YES_AND_NO = {True: "yes", False: "no"}
+"""The words that are read as the labels of a `bool`."""
+
 
 class LabelType(ResultType):
     """One label, or a list of them. A raw answer holds their names or their indices."""
@@ -49,6 +52,11 @@ class LabelType(ResultType):
     @cached_property
     def label_fields(self) -> Mapping[str, LabelType]:
         return {"result": self}
+
+    @property
+    def is_bool(self) -> bool:
+        """Whether the answer is just `True` or `False`."""
+        return _are_bools(self.labels) and not (self.is_optional or self.labels.many)
 
     @property
     def choices(self) -> tuple[object, ...]:
@@ -254,6 +262,13 @@ def _spellings(labels: Labels) -> Iterator[tuple[object, int]]:
             yield label.name, index
             if isinstance(label, int | float) or isinstance(label.value, str):  # the legend shows it
                 yield label.value, index
+    if _are_bools(labels):
+        for index, label in enumerate(labels.labels):
+            yield YES_AND_NO[label], index
+
+
+def _are_bools(labels: Labels) -> bool:
+    return len(labels.labels) == 2 and all(isinstance(label, bool) for label in labels.labels)
 
 
 def _as_index(answer: object) -> int | None:

@@ -17,7 +17,7 @@ from endturn.errors import SetupError
 from endturn.models.logprobs import tokens_of
 from endturn.models.output_mode import refusal_reason
 from endturn.results.json_text import dump_json, parse_json
-from endturn.results.label_type import LabelType
+from endturn.results.label_type import YES_AND_NO, LabelType
 from endturn.results.result_type import ResultType
 from endturn.tasks.outcome import Probabilities
 
@@ -115,6 +115,9 @@ def _scored_fields(
             _key(name): _spellings(label_type.with_indices(name, by_name))
             for name in (*label_type.labels.names, *[None] * label_type.is_optional)
         }
+        if label_type.is_bool:
+            for value, word in YES_AND_NO.items():
+                spellings[_key(value)] |= _spellings(word)
         # The reply may have spelt its own label loosely, as in another case.
         chosen = label_type.without_indices(parse_json(text[span].decode()), by_name)
         spellings[_key(chosen)].add(text[span])

@@ -13,7 +13,7 @@ from pydantic_ai.tools import ToolDefinition
 from endturn.engine.context import Work
 from endturn.engine.turn.confidence import with_logprobs
 from endturn.engine.turn.config import TurnConfig
-from endturn.engine.turn.examples import examples_for
+from endturn.engine.turn.examples import examples_for, prompt_like_the_examples
 from endturn.engine.turn.history import lasting_instructions, omission_notice, without_repeated_instructions
 from endturn.engine.turn.messages import prompt_message, prompt_with_data
 from endturn.engine.turn.wording import OutputFormat
@@ -23,7 +23,7 @@ from endturn.models.request import Request
 def opening_message(work: Work, config: TurnConfig) -> ModelRequest:
     """The first message of the task's turn."""
     if config.profile.kind != "embedded":
-        return prompt_message(work.prompt)
+        return prompt_message(prompt_like_the_examples(work, config))
     spec = work.task.spec
     sources = spec.call_context().sources if spec.result.has_quotes else ()
     return prompt_with_data(work.prompt, sources)

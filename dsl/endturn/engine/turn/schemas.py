@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from endturn.json_schemas import Schema, subschema
 from endturn.models.profile import Kind
 from endturn.results.label_schemas import LARGEST_ENUM
+from endturn.results.label_type import YES_AND_NO, LabelType
 from endturn.results.labels import name_as_text
 from endturn.results.references import inline_references
 from endturn.results.result_type import ResultType
@@ -28,6 +29,11 @@ def goes_by_name(result: ResultType, kind: Kind) -> bool:
     return all(len(name_as_text(name)) <= _LONGEST_USABLE_NAME for name in names)
 
 
+def asks_yes_or_no(result: ResultType, kind: Kind) -> bool:
+    """Whether a `bool` is asked for as a word. A small model says `true` to nearly any text."""
+    return kind == "self-hosted" and isinstance(result, LabelType) and result.is_bool
+
+
 def result_schema(result: ResultType, kind: Kind) -> Schema:
     """The schema of a result as this kind of model is shown it."""
     if kind == "decision" and result.labels is not None:
@@ -36,6 +42,8 @@ def result_schema(result: ResultType, kind: Kind) -> Schema:
         return {key: value for key, value in schema.items() if key not in ("minItems", "maxItems")}
     if kind in ("embedded", "decision"):
         return result.schema(by_name=True)
+    if asks_yes_or_no(result, kind):
+        return {**result.named_schema(), "type": "string", "enum": list(YES_AND_NO.values())}
     return result.named_schema() if goes_by_name(result, kind) else result.schema()
 
 
