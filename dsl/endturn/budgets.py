@@ -79,11 +79,16 @@ def _is_amount(limit: object) -> bool:
     return isinstance(limit, Real | Decimal) and not isinstance(limit, bool) and float(limit) >= 0
 
 
+def require_unspent(budgets: Sequence[Budget]) -> None:
+    """Raise `LimitExceeded` if any of the budgets allows no further request."""
+    for each in budgets:
+        if reason := each.why_spent():
+            raise LimitExceeded(reason)
+
+
 def reserve_request(budgets: Sequence[Budget]) -> None:
     """Take one request from every budget, or from none."""
     with lock:
-        for each in budgets:
-            if reason := each.why_spent():
-                raise LimitExceeded(reason)
+        require_unspent(budgets)
         for each in budgets:
             each.usage.requests += 1

@@ -96,13 +96,14 @@ class Schedule:
         self._tokens_per_character = 0.3
         self._replies = 0
 
-    async def start(self, characters: int) -> float:
-        """Wait for a request's turn. Returns the tokens that it is charged."""
+    async def start(self, characters: int, check: Callable[[], None]) -> float:
+        """Wait for a request's turn, unless `check` raises meanwhile. Returns the tokens charged for it."""
         tokens = 0.0
         arrived = time.monotonic()
 
         def try_start() -> float:
             nonlocal tokens
+            check()
             now = time.monotonic()
             due = max(self._next_by_requests, self._next_by_tokens, self._warm_at or 0, arrived)
             if due > now:

@@ -14,7 +14,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.usage import RequestUsage
 
-from endturn import MapError, TaskDefinitionError, task
+from endturn import MapError, TaskDefinitionError, budget, task
 from endturn.models.errors import dooms_every_row, may_be_an_outage
 from endturn.models.info import model_info
 from endturn.models.request import Request
@@ -203,6 +203,22 @@ def test_a_run_that_goes_on_waits_only_once_for_a_server_that_stays_busy(simulat
     assert 0 < len(errors) < 300
     assert len(server.replies) == len(server.starts) - 300
     assert len(server.replies) + len(errors) == 500
+
+
+def test_a_run_that_gave_up_at_once_waits_again_after_a_reply(simulate):
+    def rule(number, seconds):
+        reject(lambda *_: number == 1, retry_after=86_400)(number, seconds)
+        reject(lambda *_: number == 5)(number, seconds)
+
+    assert len(simulate(rows(Server(rule), 10, concurrency=1, stops_early=False))) == 1
+
+
+def test_rows_do_not_wait_their_turn_to_hear_that_the_budget_is_spent(simulate):
+    server, pace = Server(), RateLimit(requests_per_minute=3)
+    started = SkippingSelector.now
+    errors = simulate(rows(server, 16, rate_limit=pace, budgets=[budget(requests=2)]))
+    assert len(errors) == 14
+    assert SkippingSelector.now - started < server.seconds + 1
 
 
 def test_a_request_that_is_too_large_fails_alone(simulate):

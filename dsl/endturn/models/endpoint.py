@@ -85,9 +85,9 @@ class Endpoint:
         """Note that the server answered a request."""
         with _lock:
             self._accepted += 1
-            if self.pauses_since_reply:
-                self.pauses_since_reply = 0
-                self.given_up_by = WeakSet()
+            self.pauses_since_reply = 0
+            if self.given_up_by:
+                self.given_up_by.clear()
             if sent_at < self._paused_at:
                 return
             self._resume_at = 0.0  # if there is a pause, this request ignored it and got through

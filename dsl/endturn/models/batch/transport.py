@@ -16,6 +16,7 @@ from endturn.models.batch.job import Job, JobUnreachable, outcome_of
 from endturn.models.batch.queue import BatchQueue
 from endturn.models.batch.spending import SpendingGate
 from endturn.models.errors import is_transient
+from endturn.models.reply_size import ReplySize
 from endturn.models.request import Request
 from endturn.models.settings import DELIVERY_SETTINGS
 from endturn.models.timeouts import clocks_stopped
@@ -42,6 +43,7 @@ class BatchTransport:
             except JobUnreachable as error:
                 assert error.__cause__ is not None
                 raise error.__cause__ from error.__cause__.__cause__
+        ReplySize().add_response(response)
         await request.tell_whole_reply(response)
         return response
 

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from pydantic_ai.messages import ModelResponse
 
+from endturn.budgets import require_unspent
 from endturn.models.info import model_info
 from endturn.models.request import Request
 from endturn.models.transports.base import WrapperTransport, shared_wait
@@ -21,12 +24,13 @@ class RateLimitTransport(WrapperTransport):
         schedule = request.rate_limit.schedule
         endpoint = model_info(request.model).endpoint
         characters = _characters(request) if request.rate_limit.tokens_per_minute else 0
+        check_budgets = partial(require_unspent, request.budgets)  # or it would wait only to be refused
         with shared_wait(request):
-            charged = await schedule.start(characters)
+            charged = await schedule.start(characters, check_budgets)
             # A pause may have begun meanwhile. After it the request queues again, or all would start at once.
             while endpoint.is_paused() and endpoint.is_worth_waiting(longest_pause(request)):
                 await endpoint.start(longest_pause(request))
-                charged = await schedule.start(characters)
+                charged = await schedule.start(characters, check_budgets)
         response = await self.inner.send(request)
         schedule.finish(characters, charged, response.usage.total_tokens)
         return response
