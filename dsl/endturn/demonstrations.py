@@ -98,7 +98,7 @@ _RECORDS = (
 )
 
 # A text, what is asked of it, and all that is found.
-_SEARCHES = (
+_SEARCHES: Sequence[tuple[str, str, Sequence[str]]] = (
     ("We crossed the Rhine, then the Elbe.", "List the rivers that the text names.", ["Rhine", "Elbe"]),
     ("The hotel in Ghent cost 90 euros a night.", "Extract the name of the airline.", []),
     ("Her car, with the plate KX19 TRD, was towed on Monday.", "Find the number plate.", ["KX19 TRD"]),

@@ -99,3 +99,9 @@ def test_a_text_that_is_too_long_is_refused_before_the_encoder_reads_it(monkeypa
     monkeypatch.setattr(SentenceEncoder, "encode", lambda *_: pytest.fail("The encoder was used."))
     with pytest.raises(ModelContextWindowExceededError):
         ask(DESKS, "word " * 9000, ROUTE)
+
+
+def test_tasks_whose_labels_are_too_long_to_list_each_have_their_own_bias():
+    for desks in (["payroll", "parking"], DESKS["enum"]):
+        labels = [{"const": desk, "description": f"{desk} " * 2100} for desk in desks]
+        assert list(probabilities_of(ask({"anyOf": labels}, "My salary was not paid.", ROUTE))) == desks

@@ -60,7 +60,7 @@ def shared_prompt(request: Request, question: Question) -> LabelPrompt:
     """A prompt that puts the question after the text, so that several can share one reading of it."""
     if question.field:
         standing, subject = request.instructions, question.field
-    else:
+    else:  # the whole result, which the instructions ask for
         standing, subject = "", request.instructions
     fixed = [system_turn(standing, "Answer each question about its text.")]
     for text, asked, answer in YES_OR_NO:

@@ -52,7 +52,7 @@ class Choice(NamedTuple):
 
 
 class Chooser:
-    """Answers one question. With `shares_prompt`, it does so after a text that other questions read too."""
+    """Answers one question. With `shares_prompt`, it does so in the prompt that serves any question."""
 
     def __init__(
         self, request: Request, question: Question, decoder: Decoder, *, shares_prompt: bool

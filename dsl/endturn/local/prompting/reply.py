@@ -100,6 +100,7 @@ class _Writer:
     def _value(self, slot: Slot, schema: Schema) -> Iterator[str]:
         """The JSON of a value that fits the schema."""
         if question := Question.of(slot, schema):
+            # Yes and no have no made-up turns of their own, and the shared prompt teaches them.
             chooser = Chooser(self._request, question, self._decoder, shares_prompt=question.is_yes_or_no)
             choice = chooser.choose(refused_labels(question, self._request.refused_calls(slot.tool)))
             self.probabilities[".".join(slot.path)] = choice.probabilities
