@@ -35,7 +35,7 @@ _SHARE_THAT_IS_BIAS = 0.5
 _HARDLY_TOPICS = 0.1
 
 # The default model's bias in a yes or no. Neutral texts cannot show it: "no" is right for them.
-_LEAN_TO_YES = 0.4
+_LEAN_TO_YES = 0.8
 
 # Of more topics than this, the model sees only those that the encoder ranks first.
 _MOST_TOPICS_SHOWN = 30
