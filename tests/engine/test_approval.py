@@ -6,10 +6,12 @@ import subprocess
 import sys
 import textwrap
 from collections.abc import Iterator
+from enum import Enum
 from functools import partial
+from typing import Annotated
 
 import pytest
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel, BeforeValidator
 from pydantic_ai import (
     ApprovalRequired,
     FunctionToolset,
@@ -34,6 +36,7 @@ from endturn import (
     ask,
     events,
     say,
+    split,
     task,
     using,
 )
@@ -527,3 +530,53 @@ def test_a_crash_in_an_approved_tool_spends_the_approval_and_the_model_is_told(t
     assert "nothing waits" in python(APP.format(store=store) + resume).stderr
     say("Well?", thread=Thread("ann", store=store), model=(model := answering("I will check.")))
     assert "may or may not have taken effect" in model.requests[0].returns[0]
+
+
+def test_a_dict_of_decisions_approves_nothing(thread):
+    helper = plain.with_options(tools=[REFUND], model=Fake(call("refund", order=1), success("ok")))
+    [pending] = pause(helper, thread)
+    with pytest.raises(TaskDefinitionError, match="a list of ids"):
+        helper.resume(thread, approved={pending.id: False})
+    assert refunds == []
+
+
+class Tier(Enum):
+    GOLD = 1
+
+
+class Claim(BaseModel):
+    cents: Annotated[int, AfterValidator(lambda euros: euros * 100)]
+    tiers: dict[Tier, list[Tier]]
+
+
+def test_validators_find_the_same_arguments_after_a_resume(thread):
+    seen = {}
+
+    def note(reply, info):
+        seen.update(info.context)
+        return reply
+
+    @task(tools=[REFUND], thread=thread, model=Fake(call("refund", order=1), success("ok")))
+    def settle(
+        claim: Claim, tier: Tier, count: Annotated[int, BeforeValidator(lambda n: n + 1)]
+    ) -> Annotated[str, AfterValidator(note)]:
+        """Settle it."""
+
+    arguments = {"claim": Claim(cents=5, tiers={Tier.GOLD: [Tier.GOLD]}), "tier": Tier.GOLD, "count": 1}
+    with pytest.raises(ApprovalNeeded):
+        settle(**arguments)
+    settle.resume(thread)
+    assert seen == arguments
+
+
+@pytest.mark.parametrize("way", ["tool", "raising tool"])
+def test_a_turn_does_not_pause_if_its_quotes_would_get_wrong_offsets(way, thread):
+    @task(thread=thread, **WAYS[way])
+    def evidence(text: str) -> Quote:
+        """Quote the damage."""
+
+    part = split("It came.\n\nIt broke.", 10)[1]
+    model = Fake(lambda request: success("broke") if refunds else call("refund", order=1))
+    with pytest.raises(TaskDefinitionError, match="place in the document"):
+        evidence.with_options(model=model)(part)
+    assert evidence.with_options(model=model, approve=lambda _: True)(part).start == 13

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from endturn import scope
@@ -41,7 +40,9 @@ class ResumeMethod:
             raise definition.refusal(
                 f"resume takes the Thread that is paused, not a {type(thread).__name__}."
             )
-        ids = list(approved) if isinstance(approved, Iterable) and not isinstance(approved, str) else [None]
+        # The keys of `{id: False}` would be approved.
+        is_listed = isinstance(approved, Iterable) and not isinstance(approved, str | Mapping)
+        ids = list(approved) if is_listed else [None]
         if not all(isinstance(each, str) for each in ids):
             raise definition.refusal(
                 "approved= takes a list of ids, such as [call.id for call in error.calls]."
@@ -69,12 +70,13 @@ class _Resuming:
     async def run(self, approved: frozenset[str], offload: Offload) -> object:
         from endturn.engine import api
         from endturn.engine.context import Resumption, RunState
+        from endturn.functions.restoring import restore_arguments
 
         history = await self._thread.log.read()
         paused = self._choose([turn for turn in history.paused if turn.calls], approved)
         # With `asked` set, the body does not run again.
         call = FunctionCall(self._definition, self._settings, {}, asked=Inputs({}))
-        inputs = Inputs({name: self._argument(name, text) for name, text in paused.arguments.items()})
+        inputs = Inputs(restore_arguments(self._definition, paused.arguments))
         task = Task.from_spec(call.spec(inputs, self._settings, self._learned))
         return await api.run_async(task, RunState(offload, resumption=Resumption(paused, approved)))
 
@@ -104,12 +106,3 @@ class _Resuming:
         modules = {function.__module__, paused.module}
         # A script has another name where it is imported.
         return paused.function == function.__qualname__ and (len(modules) == 1 or bool(modules & _SCRIPTS))
-
-    def _argument(self, name: str, text: str) -> object:
-        """An argument in its declared type, or as JSON data if that type cannot be built from it."""
-        from pydantic import TypeAdapter
-
-        try:
-            return TypeAdapter(self._definition.annotations[name]).validate_json(text)
-        except Exception:  # the type's own validators may raise anything, and must not block the turn
-            return json.loads(text)

@@ -21,6 +21,7 @@ from endturn.engine.turn.history import lasting_instructions
 from endturn.engine.turn.tool_round import INTERRUPTED, with_answers
 from endturn.errors import ApprovalNeeded, PendingCall, TaskDefinitionError
 from endturn.options import Approver, Settings
+from endturn.results.quote import Quote
 from endturn.tasks.callbacks import call_back
 from endturn.tasks.spec import TaskSpec
 from endturn.threads.paused import HeldCall, PausedTurn
@@ -29,10 +30,19 @@ from endturn.values.serialise import Serialiser
 _DENIED = "Not run: approval for this call was denied."
 
 
-def nobody_to_approve(what: str) -> TaskDefinitionError:
-    return TaskDefinitionError(
-        f"{what} needs approval. Give approve= a function that decides, or thread= a Thread in which to wait."
-    )
+def require_pausable(spec: TaskSpec, what: str) -> None:
+    """Raise unless the turn can wait for approval of `what`, and then go on as it would have."""
+    if spec.settings.thread is None:
+        raise TaskDefinitionError(
+            f"{what} needs approval. "
+            "Give approve= a function that decides, or thread= a Thread in which to wait."
+        )
+    sources = spec.call_context().sources if spec.result.has_quotes else []
+    if any(isinstance(source, Quote) and source.start for source in sources):
+        raise TaskDefinitionError(
+            f"{what} needs approval, but a paused turn would lose its text's place in the document. "
+            "Give approve= a function that decides, or pass str(part) for offsets within the part."
+        )
 
 
 async def decide(work: Work, calls: Sequence[HeldCall], posts: Sequence[str]) -> list[str]:
@@ -41,8 +51,7 @@ async def decide(work: Work, calls: Sequence[HeldCall], posts: Sequence[str]) ->
     if settings.approve:
         approved = {call.id for call in calls if await _ask(work, settings.approve, call)}
         return await _adopt(work, _decided(work.transcript.turn, calls, approved), calls, approved)
-    if settings.thread is None:
-        raise nobody_to_approve(f"the tool {calls[0].tool}")
+    require_pausable(work.task.spec, f"the tool {calls[0].tool}")
 
     work.paused = _paused(work, calls, posts)
     tools = ", ".join(dict.fromkeys(call.tool for call in calls))

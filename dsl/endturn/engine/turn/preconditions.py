@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from pydantic_ai import ApprovalRequiredToolset, CombinedToolset, FunctionToolset, Tool, WrapperToolset
 
-from endturn.engine.turn.approval import nobody_to_approve
+from endturn.engine.turn.approval import require_pausable
 from endturn.engine.turn.config import TurnConfig
 from endturn.errors import SetupError, TaskDefinitionError
 from endturn.tasks.spec import TaskSpec
@@ -34,8 +34,7 @@ def _require_approver(spec: TaskSpec, config: TurnConfig) -> None:
                 f"{what} needs approval, for which planned subtasks cannot wait. "
                 "Give approve= a function that decides."
             )
-        if spec.settings.thread is None:
-            raise nobody_to_approve(what)
+        require_pausable(spec, what)
 
 
 def _needing_approval(tools: Iterable[object]) -> Iterator[str]:
