@@ -228,6 +228,23 @@ def test_the_last_partial_result_of_a_text_is_the_result(reply, chunk):
     assert partials[-1].value == job.result
 
 
+@pytest.mark.parametrize("mode", ["tool", "text"])
+@pytest.mark.parametrize(
+    ("result_type", "reply", "whole"),
+    [
+        (list[int], "Sure [see below]: [1, 22]", [1, 22]),
+        (list[int], '1 list: {"result": [7]}', [7]),
+        (list[int], '{"items": [7]}', [7]),
+        (list[int], '{"name": "MarkTaskSuccessful", "arguments": {"result": [7]}}', [7]),
+        (["red", "blue"], "blue", "blue"),
+    ],
+)
+def test_the_last_partial_result_is_whole_in_any_form_that_is_accepted(result_type, reply, whole, mode):
+    job = Task("Go.", result_type, output_mode=mode, model=Fake(reply))
+    partials = [event for event in job.stream() if isinstance(event, events.PartialResultEvent)]
+    assert partials[-1].value == whole
+
+
 def test_an_ending_in_json_is_told_by_its_own_name():
     model = Fake('{"MarkTaskSkipped": {}}', chunk=3)
     seen = list(Task("Count.", int, output_mode="text", allow_skip=True, model=model).stream())

@@ -13,8 +13,10 @@ from endturn import events
 from endturn.engine.emitter import Emitter
 from endturn.engine.turn.items import ItemStream
 from endturn.engine.turn.output_tools import SUCCESS, OutputTools
+from endturn.engine.turn.reading import arguments_of, calls_in
 from endturn.events.growing_text import GrowingText
-from endturn.results.partial import PartialResult
+from endturn.results.json_text import dump_json
+from endturn.results.partial import PartialResult, Snapshot
 
 _FIRST_KEY = re.compile(r'(?:```(?:json)?\s*)?\{\s*"([\w-]*)"')
 _BEFORE_FIRST_KEY = re.compile(r'(?:`{1,3}j?s?o?n?\s{0,20})?(?:\{\s{0,20}(?:"[\w-]{0,64})?)?')
@@ -45,9 +47,11 @@ class StreamAdapter:
         self._output_tools = output_tools
         self._items = items
         self._parts: dict[int, _Part] = {}
+        self._latest: Snapshot | None = None
 
     def start_over(self) -> bool:
         self._parts = {}
+        self._latest = None
         if self._items is None:
             return True
         if not self._items.delivered:
@@ -123,12 +127,34 @@ class StreamAdapter:
         if part.partial is None:
             is_text = part.tool is None and self._output_tools.takes_prose
             part.partial = PartialResult(self._output_tools.result, [SUCCESS], is_text)
-        await self._emit(events.PartialResultEvent, part.partial.feed(text))
+        self._latest = part.partial.feed(text)
+        await self._emit(events.PartialResultEvent, self._latest)
+
+    async def _tell_whole_result(self, response: messages.ModelResponse) -> None:
+        """Tell a result that could not be read while it arrived, as one after prose or in another wrapper."""
+        if not self._emit.handlers or any(map(self._is_as_asked, self._parts.values())):
+            return
+        result = self._output_tools.result
+        try:
+            [call] = [call for call in calls_in(response, self._output_tools) if call.name == SUCCESS]
+            raw = result.unwrap(arguments_of(call))
+        except ValueError:  # there is no result, or more than one
+            return
+        whole = PartialResult(result).feed(dump_json({"result": raw}))
+        if self._latest is None or self._latest.value() != whole.value():
+            await self._emit(events.PartialResultEvent, whole)
+
+    def _is_as_asked(self, part: _Part) -> bool:
+        if part.tool is None:
+            return self._output_tools.takes_prose
+        key = _FIRST_KEY.match(part.text.first(part.text.length))
+        return part.tool == SUCCESS and key is not None and key[1] == "result"
 
     async def finish(self, response: messages.ModelResponse) -> None:
         """Tell what can be told only of the whole reply: its texts, and its calls of ordinary tools."""
         for streamed in self._parts.values():
             await self._on_prose(streamed, streamed.held)
+        await self._tell_whole_result(response)
         is_prose = all(part.tool is None or part.call_id for part in self._parts.values())
         for part in response.parts:
             if isinstance(part, messages.TextPart) and is_prose and part.content.strip():
