@@ -418,3 +418,14 @@ def test_a_mistake_in_a_body_is_shown_with_its_line():
     with pytest.raises(TaskDefinitionError) as caught:
         outer("x")
     assert "outer" in [frame.name for frame in caught.traceback]
+
+
+def test_the_failure_of_a_list_of_models_gives_each_cause():
+    def outage(_):
+        raise RuntimeError("no credit")
+
+    job = pick.with_options(model=[Fake(outage, model_name="cheap"), answering("nor")], retries=0)
+    with pytest.raises(InvalidResult, match=r"nor.*earlier in the list, cheap: .*no credit"):
+        job("x")
+    with budget(requests=1), pytest.raises(LimitExceeded, match=r"spent.*no credit"):
+        job("x")

@@ -44,6 +44,8 @@ class TurnLoop:
         self._approved: Sequence[str] = ()
         """The provider's ids of the last reply's calls that have been approved and are yet to run."""
         self._model_index = 0
+        self._passed_over: list[str] = []
+        """Why each earlier model of a list was given up."""
         self._rejections = 0
 
     async def run(self) -> Outcome:
@@ -81,6 +83,7 @@ class TurnLoop:
                 await self._settle(await self._fetch())
         except TaskFailed as failure:
             if not await self._fall_back(failure):
+                self._add_earlier_causes(failure)
                 raise
         finally:
             await work.emit(events.TurnEndEvent)
@@ -185,6 +188,7 @@ class TurnLoop:
         if not (has_next and is_the_models) or has_yielded or self._task.is_complete():
             return False
 
+        self._passed_over.append(f"{requester.config.model.model_name}: {one_line(str(failure), 300)}")
         await self._use_model(self._model_index + 1)
         self._rejections = 0
         if not isinstance(failure, InvalidResult):  # a rejection has had its event
@@ -195,6 +199,10 @@ class TurnLoop:
             transcript.turn = [opening_message(self._work, requester.config)]
             requester.turns = 0
         return True
+
+    def _add_earlier_causes(self, failure: TaskFailed) -> None:
+        if self._passed_over and not (isinstance(failure, ApprovalNeeded) or hasattr(failure, "task")):
+            failure.args = (f"{failure} (earlier in the list, {'; '.join(self._passed_over)})",)
 
     async def _use_model(self, index: int) -> None:
         spec, actor = self._task.spec, self._context.actor
