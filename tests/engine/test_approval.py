@@ -6,7 +6,7 @@ import subprocess
 import sys
 import textwrap
 from collections.abc import Iterator
-from enum import Enum
+from enum import IntEnum
 from functools import partial
 from typing import Annotated
 
@@ -540,7 +540,7 @@ def test_a_dict_of_decisions_approves_nothing(thread):
     assert refunds == []
 
 
-class Tier(Enum):
+class Tier(IntEnum):
     GOLD = 1
 
 

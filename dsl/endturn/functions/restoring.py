@@ -41,11 +41,11 @@ def _without_conversions(annotation: type[object]) -> SchemaValidator:
 
 
 def _plain(node: Node) -> Node:
-    """A schema that reads enums by name, as prompts spell them, and runs none of the user's validators."""
+    """A schema that reads enums as prompts spell them, and runs none of the user's validators."""
     if node["type"] in core_schemas.VALIDATORS and core_schemas.is_users_validator(node):
         return core_schemas.in_place_of(node, _plain(node["schema"]))
     if node["type"] == "enum":
-        members = node["cls"].__members__
+        members = {json.loads(Serialiser().as_json("member", member)): member for member in node["members"]}
         by_name = core_schema.no_info_after_validator_function(
             members.get, core_schema.literal_schema(list(members))
         )
