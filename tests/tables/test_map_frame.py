@@ -15,9 +15,10 @@ import polars
 import pyarrow
 import pytest
 from pydantic import BaseModel, FutureDate
+from pydantic_ai import Tool
 
-from endturn import MapError, Quote, Scored, TaskDefinitionError, ask, budget, task, using
-from tests.fakes import Fake, answering, echo, success
+from endturn import MapError, Quote, Scored, TaskDefinitionError, Thread, ask, budget, task, using
+from tests.fakes import Fake, answering, call, echo, success
 
 
 @pytest.fixture(params=[pandas.DataFrame, polars.DataFrame, pyarrow.table], ids=["pandas", "polars", "arrow"])
@@ -314,3 +315,20 @@ def test_cells_arrive_in_the_type_of_their_parameter():
         "('12345', datetime.date(2027, 1, 2), 'LOW', 1.0)",
         "(None, datetime.date(2027, 1, 3), 'LOW', 2.0)",
     ]
+
+
+def test_rows_that_wait_for_approval_can_be_resumed():
+    def refund() -> str:
+        return "Refunded."
+
+    @task(tools=[Tool(refund, requires_approval=True)], thread=(thread := Thread()))
+    def settle(text: str) -> str:
+        """Settle it."""
+
+    with using(
+        model=Fake(lambda request: success(request.returns[0]) if request.returns else call("refund"))
+    ):
+        with pytest.raises(MapError, match="waits for approval") as caught:
+            settle.map_frame(polars.DataFrame({"text": ["a", "b"]}))
+        [pending] = caught.value.__cause__.calls
+        assert settle.resume(thread, approved=[pending.id]) == "Refunded."

@@ -34,6 +34,7 @@ def map_frame(function: TaskFunction, frame: object, prefix: str, keywords: dict
     run = MapRun(f"{definition.name}.map_frame", make.settings)
 
     def with_results(finished: list[Task[object]]) -> object:
+        run.require_none_paused(finished)
         values = [task.outcome and task.outcome.value for task in finished]
         return columns.added(values, [task.error for task in finished])
 

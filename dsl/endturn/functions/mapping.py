@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from endturn.engine.context import RunState
 from endturn.engine.early_stop import EarlyStop
 from endturn.engine.scheduler import Scheduler
-from endturn.errors import MapError
+from endturn.errors import ApprovalNeeded, MapError
 from endturn.events import ConsoleHandler
 from endturn.functions.task_maker import TaskMaker
 from endturn.options import Settings
@@ -90,6 +90,12 @@ class MapRun:
             if row.outcome and (failure := row.outcome.failure):
                 raise self._error(rows, f"The first is row {position}", failure) from failure
         return [row.result for row in rows]
+
+    def require_none_paused(self, rows: list[Task[object]]) -> None:
+        """Raise `MapError` if any row waits for approval, since only its task has the calls to approve."""
+        for position, row in enumerate(rows):
+            if row.outcome and isinstance(failure := row.outcome.failure, ApprovalNeeded):
+                raise self._error(rows, f"Row {position} is paused", failure) from failure
 
     def _error(self, rows: list[Task[object]], which: str, cause: BaseException) -> MapError:
         counts = f"{sum(row.is_failed() for row in rows)} of {len(rows)} rows failed"
