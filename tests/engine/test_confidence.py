@@ -2,6 +2,7 @@
 
 import json
 import math
+from enum import Enum
 from pathlib import Path
 from typing import Literal
 
@@ -317,3 +318,19 @@ def test_a_decision_model_picks_at_least_one_label():
     assert Task("Tag.", [["a", "b"]], model=Decider(0.8)).run() == ["a", "b"]
     with pytest.raises(InvalidResult):
         Task("Tag.", Labels(["a", "b"], many=True), model=Decider(0.1)).run()
+
+
+Colour = Enum("Colour", {"RED": "r", "GREEN": "g"})
+
+
+@pytest.mark.parametrize(
+    ("label_type", "written"),
+    [
+        (bool, ['{"result":"', {"Yes": 0.4, "yes": 0.2, "No": 0.4}, '"}']),
+        (Literal["spam", "ham"], ['{"result":"', {"SPAM": 0.6, "HAM": 0.4}, '"}']),
+        (Literal["spam", "ham"], ['{"result":', {"0": 0.6, "1": 0.4}, "}"]),
+        (Colour, ['{"result":"', {"r": 0.6, "g": 0.4}, '"}']),
+    ],
+)
+def test_other_labels_count_in_the_spellings_that_the_chosen_one_may_have(server, label_type, written):
+    assert scored(server, Scored[label_type], *written).confidence == pytest.approx(0.6)

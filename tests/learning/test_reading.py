@@ -1,4 +1,6 @@
 from dataclasses import dataclass
+from datetime import date
+from enum import Enum
 from typing import Literal
 
 import numpy as np
@@ -6,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from pydantic import create_model
 
 from endturn import Quote, Task, TaskDefinitionError, task
 from tests.fakes import Fake, answering, success
@@ -120,3 +123,77 @@ def test_examples_do_not_become_subtasks_of_the_block_around_them():
         taught = route.with_examples([GOOD])
     assert not parent.subtasks
     assert "Plan." not in repr(taught.preview("x"))
+
+
+@pytest.mark.parametrize("missing", [np.nan, pd.NA])
+def test_a_missing_result_in_a_pair_is_none(missing):
+    @task(model=answering(None))
+    def team(ticket: str) -> Literal["billing"] | None:
+        """Name the team, if any."""
+        ...
+
+    assert team.evaluate([("hello", missing)]).accuracy == 1
+
+
+@pytest.mark.parametrize("pairs", [np.array([GOOD]), pd.DataFrame([GOOD]).to_records(index=False)])
+def test_the_rows_of_an_array_are_pairs(pairs):
+    taught = route.with_options(model=answering("delivery")).with_examples(pairs, shots=np.int64(1))
+    assert taught.evaluate(pairs).accuracy == 1
+
+
+@pytest.mark.parametrize("collection", [set, tuple])
+def test_several_labels_may_come_as_a_set_or_a_tuple(collection):
+    @task(model=answering(["b", "a"]))
+    def tags(text: str) -> list[Literal["a", "b"]]:
+        """Tag it."""
+        ...
+
+    assert tags.evaluate([("hello", collection("ab"))]).accuracy == 1
+
+
+def test_a_column_itself_is_not_its_name():
+    frame = pd.DataFrame([GOOD, GOOD], columns=["ticket", "team"])
+    with pytest.raises(TaskDefinitionError, match="name the column"):
+        route.evaluate(frame, expected=frame.team)
+
+
+def test_a_tuple_of_arguments_is_pointed_to_task():
+    with pytest.raises(TaskDefinitionError, match=r"a row is is_about\.task\(\.\.\.\)"):
+        is_about.evaluate([(("a parcel", "post"), True)])
+
+
+async def async_metric(expected, got):
+    return True
+
+
+@pytest.mark.parametrize("metric", [async_metric, lambda got: True])
+def test_a_metric_that_cannot_work_is_refused_before_any_request(metric):
+    model = answering("delivery")
+    with pytest.raises(TaskDefinitionError, match="metric= takes a sync function"):
+        route.with_options(model=model).evaluate([GOOD], metric)
+    assert not model.requests
+
+
+def learned_field(label_type, labels):
+    record = create_model("Record", label=(label_type, ...))
+
+    def choose(text: str):
+        """Choose."""
+        ...
+
+    choose.__annotations__["return"] = record
+    examples = [(text, record(label=label)) for text, label in zip(["red", "blue"], labels, strict=True)]
+    return task(choose).learn(examples, embedder=embedder())
+
+
+def test_a_field_whose_enum_has_dates_is_learned():
+    days = Enum("Day", {"FIRST": date(2027, 1, 1), "SECOND": date(2027, 1, 2)})
+    assert learned_field(days, days)("blue").label is days.SECOND
+
+
+def test_labels_that_a_classifier_cannot_name_apart_are_refused():
+    with pytest.raises(TaskDefinitionError, match="both written null"):
+        learned_field(Literal["null", "int"] | None, ["null", None])
+    sizes = Enum("Size", {"SMALL": (1, 2), "LARGE": (3, 4)})
+    with pytest.raises(TaskDefinitionError, match="must be a string or a number"):
+        learned_field(sizes, sizes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -24,8 +25,8 @@ class Evaluation:
         metric: Metric | None,
     ) -> None:
         reader = Reader(function, "evaluate")
-        if metric is not None and not callable(metric):
-            raise reader.error(f"metric= takes a function of (expected, got), not {metric!r}.")
+        if metric is not None and not _is_metric(metric):
+            raise reader.error(f"metric= takes a sync function of (expected, got), not {metric!r}.")
         self._function = function
         self._examples = reader.examples(examples, column, allow_skip=True)
         self._metric = metric
@@ -40,3 +41,14 @@ class Evaluation:
         )
         known = {row.loose_key for part in self._function.learned for row in getattr(part, "rows", ())}
         return replace(report, seen=sum(example.row.loose_key in known for example in self._examples))
+
+
+def _is_metric(metric: Metric) -> bool:
+    """Found out before any row is paid for."""
+    try:
+        inspect.signature(metric).bind("expected", "got")
+    except TypeError:
+        return False
+    except ValueError:  # a builtin may have no signature
+        return True
+    return not inspect.iscoroutinefunction(metric)

@@ -112,7 +112,13 @@ class Columns:
         for row, answer in enumerate(answers):
             for field, span in zip(self.fields, self._spans, strict=True):
                 for name in _names_in(answer, field):
-                    targets[row, span.start + self._positions[field.path][name_as_text(name)]] = 1
+                    position = self._positions[field.path].get(name_as_text(name))
+                    if position is None:
+                        raise ValueError(
+                            f"{field.path} is written as {name!r}, which names none of its labels. "
+                            "In a record, a label's value must be a string or a number"
+                        )
+                    targets[row, span.start + position] = 1
         return targets
 
     def answer(self, chosen: Flags, probabilities: Floats) -> Answer:

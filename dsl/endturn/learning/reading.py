@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 import reprlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from inspect import BoundArguments, Parameter
 from numbers import Number
@@ -88,13 +88,15 @@ class Reader:
         allow_skip = allow_skip and self._function.definition.own.get("allow_skip", False)
 
         def read(pair: object) -> Labelled:
+            pair = _without_numpy(pair)
             if not isinstance(pair, tuple | list) or len(pair) != 2:
                 raise ValueError("it is not a (row, result) pair")
             task = self._task(pair[0])
             row = read_row(task) if allow_attachments else _text_row(task)
-            if pair[1] is None and allow_skip:
+            given = None if is_missing(pair[1]) else pair[1]
+            if given is None and allow_skip:
                 return Labelled(task, row, None, None)
-            expected = _as_result(pair[1], self._result, task)
+            expected = _as_result(given, self._result, task)
             return Labelled(task, row, expected, self._result.to_raw(expected))
 
         pairs = self._pairs(examples, column)
@@ -148,7 +150,7 @@ class Reader:
             if column is not None:
                 raise self.error("expected= names a column, but the examples are no data frame.")
             return self._listed(examples, "(row, result) pairs")
-        if column is None:
+        if column is None or not isinstance(column, Hashable):
             raise self.error('name the column that has the right results: expected="column".')
         table = Table(examples)
         results = table.cells(column)
@@ -172,8 +174,7 @@ class Reader:
         if isinstance(row, _Cells):
             task = call_with(self._function, row.arguments)
         elif not isinstance(row, Task):
-            task = self._function.task(row)
-            task.parent = None
+            task = self._task_of_first_argument(row)
         elif row.spec.call and row.spec.call.definition is self._function.definition:
             task = call_with(self._function, row.spec.inputs.values)
         else:
@@ -183,6 +184,16 @@ class Reader:
             raise ValueError("one of its arguments is a task that has no result yet")
         for name, value in task.spec.arguments.items():
             self._check_argument(name, value)
+        return task
+
+    def _task_of_first_argument(self, argument: object) -> Task[object]:
+        try:
+            self._function.__signature__.bind(argument)
+        except TypeError as error:
+            name = self._function.definition.name
+            raise ValueError(f"{error}. For several arguments, a row is {name}.task(...)") from None
+        task: Task[object] = self._function.task(argument)
+        task.parent = None
         return task
 
     def _check_argument(self, name: str, value: object) -> None:
@@ -223,8 +234,11 @@ def _checkers(function: TaskFunction) -> dict[str, TypeAdapter[tuple[object]]]:
 
 def _as_result(given: object, result: ResultType, task: Task[object]) -> object:
     """A value of the result type, from one or from its JSON form, as a file or a frame would have it."""
-    if type(given).__module__ == "numpy" and hasattr(given, "tolist"):
-        given = given.tolist()
+    given = _without_numpy(given)
+    if result.labels and result.labels.many and isinstance(given, tuple):
+        given = list(given)
+    elif result.labels and result.labels.many and isinstance(given, Set):
+        given = sorted(given, key=repr)  # a set's own order changes from process to process
     is_bool = result.labels and all(isinstance(name, bool) for name in result.labels.names)
     if is_bool and isinstance(given, int | float) and given in (0, 1):
         given = bool(given)  # as tables often spell it
@@ -239,6 +253,12 @@ def _as_result(given: object, result: ResultType, task: Task[object]) -> object:
         if result.labels and "index" in reason and not _has_index(given):
             reason = "it is none of the labels"
         raise ValueError(f"{_shown(given)} is no valid {one_line(str(result), 300)}: {reason}") from None
+
+
+def _without_numpy(value: object) -> object:
+    if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
+        return value.tolist()
+    return value
 
 
 def _has_index(given: object) -> bool:

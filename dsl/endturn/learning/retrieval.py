@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from hashlib import sha256
+from numbers import Integral
 from typing import TYPE_CHECKING, Protocol
 
 from pydantic import JsonValue
@@ -113,13 +114,13 @@ def read_examples(
 ) -> Examples:
     """What `with_examples` was given, with no example twice."""
     reader = Reader(function, "with_examples")
-    if type(shots) is not int or shots < 1:
+    if isinstance(shots, bool) or not isinstance(shots, Integral) or shots < 1:
         raise reader.error(f"shots is a whole number from 1 up, not {shots!r}.")
     distinct = {(each.row.key, dump_json(each.answer)): each for each in reader.examples(examples, column)}
     rows = [each.row for each in distinct.values()]
     answers = [each.answer for each in distinct.values()]
     prompts = [example_prompt(each.task.spec) for each in distinct.values()]
-    return Examples(rows, answers, prompts.__getitem__, shots, make_index)
+    return Examples(rows, answers, prompts.__getitem__, int(shots), make_index)
 
 
 def example_prompt(spec: TaskSpec) -> Prompt:

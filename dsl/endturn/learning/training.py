@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from numbers import Real
@@ -27,6 +28,7 @@ from endturn.learning.rows import Row, TextSource
 from endturn.learning.scripts import LATIN, script_of
 from endturn.learning.trained import Purpose
 from endturn.progress import Progress
+from endturn.results.labels import name_as_text
 from endturn.sync import in_thread
 from endturn.text import one_line
 
@@ -77,6 +79,10 @@ class Training:
         self.embedder = TextEmbedder(embedder)
         self.purpose = Purpose.of(function, self.embedder.name)
         self.columns = Columns(self.purpose.fields)
+        for field in self.purpose.fields:
+            [(name, count)] = Counter(map(name_as_text, field.names)).most_common(1)
+            if count > 1:
+                raise self.reader.error(f"two labels of {field.path} are both written {name}. Rename one.")
 
     def reading(self, rows: Sequence[Row]) -> Reading:
         source = TextSource.of(rows)

@@ -1,6 +1,7 @@
 """Checks that run inside pydantic's validation, where the readers cannot see what it will be given.
 
 That is so behind a user's `before` validator, among the members of a union, and for keys that it converts.
+Labels that pydantic would not find from their JSON form are looked up here too.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from decimal import Decimal
 from enum import Enum
 from functools import cached_property, partial
 
-from pydantic_core import SchemaValidator, core_schema
+from pydantic_core import SchemaValidator, core_schema, to_jsonable_python
 
 from endturn.results import core_schemas
 from endturn.results.core_schemas import MAPPINGS, RECORDS, TIMES, Node
@@ -65,6 +66,8 @@ class _Rewriter:
             return {**new, "schema": core_schema.no_info_before_validator_function(guard, new["schema"])}
         if kind in MAPPINGS and _may_change(node.get("keys_schema", {"type": "any"}), config):
             return _with_distinct_keys(new)
+        if kind in ("enum", "literal") and any(map(_has_no_json_twin, _labels_of(node))):
+            return _from_json_forms(new)
         if kind in TIMES and self._has_unions:
             return _never_from_a_number(new)
         if kind in RECORDS and self._readers.has_rival_records and extra_behaviour(node, config) == "ignore":
@@ -92,6 +95,27 @@ def _with_quotes_by_member(node: Node, member: object, defined: Mapping[str, Nod
 def _unnamed(node: Node) -> dict[str, object]:
     """A copy that references to the original will not find."""
     return {key: value for key, value in node.items() if key != "ref"}
+
+
+def _labels_of(node: Node) -> list[object]:
+    return list(node["members"] if node["type"] == "enum" else node["expected"])
+
+
+def _has_no_json_twin(label: object) -> bool:
+    if isinstance(label, Enum):
+        return not isinstance(label, str | int) and type(label.value) not in (str, int)
+    return isinstance(label, bytes)
+
+
+def _from_json_forms(choice: Node) -> Node:
+    """pydantic refuses the very form in which its schema shows a value such as a date or a tuple."""
+    forms = [(to_jsonable_python(label, fallback=str), label) for label in _labels_of(choice)]
+
+    def label_of(given: object) -> object:
+        return next((label for form, label in forms if type(form) is type(given) and form == given), given)
+
+    guarded = core_schema.no_info_before_validator_function(label_of, _unnamed(choice))
+    return core_schemas.in_place_of(choice, guarded)
 
 
 def _never_from_a_number(time: Node) -> Node:

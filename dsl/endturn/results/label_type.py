@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from pydantic import ConfigDict, JsonValue, TypeAdapter
+from pydantic_core import to_jsonable_python
 
 from endturn.json_schemas import Schema
 from endturn.results.classifier import Classifier
@@ -26,6 +27,8 @@ from endturn.text import one_line
 T = TypeVar("T")
 
 _INDEX = re.compile(r"([0-9]{1,9})(?:\.0+)?")
+_DIGITS = re.compile(r"[0-9]{1,9}")
+_AS_NUMBERS = {"no": 0, "false": 0, "yes": 1, "true": 1}
 
 YES_AND_NO = {True: "yes", False: "no"}
 """The words that are read as the labels of a `bool`."""
@@ -151,12 +154,36 @@ class LabelType(ResultType):
         return index if index is not None and index < len(self.labels.labels) else None
 
     def _index(self, answer: object, by_name: bool) -> object:
-        if (index := self._meaning(answer)) is not None:
+        index = self._meaning(answer)
+        if index is not None and not (by_name and self._may_mean_another(answer, index)):
             return index
         if not by_name and not self._always_by_name:
             return answer  # `Labels.validate` says what is wrong with it
         legend = one_line(self._schemas.legend(by_name=True), 500)
         raise ValueError(f"{one_line(repr(answer), 100)} is no label. {legend}")
+
+    def _may_mean_another(self, answer: object, index: int) -> bool:
+        """Whether an index may be short for another label's name, as 2 is for "2 stars" and 0 for "no"."""
+        if self._spellings.meanings(answer):
+            return False
+        return any(at != index and index in _numbers_in(name) for at, name in enumerate(self.labels.names))
+
+    def spellings(self, name: Name) -> set[Name]:
+        """The usual ways to write the label of this name that are read as it. Its index is not one."""
+        index = self._index_of_key.get(name_as_text(name))
+        forms = {name}
+        for spelling in self._spellings_by_index.get(index, ()):
+            text = name_as_text(spelling)
+            cases = (spelling, text, text.lower(), text.capitalize(), text.upper())
+            forms.update(each for each in cases if self._spellings.meanings(each) == [index])
+        return forms
+
+    @cached_property
+    def _spellings_by_index(self) -> Mapping[int | None, list[Name]]:
+        by_index: dict[int | None, list[Name]] = {}
+        for spelling, index in _spellings(self.labels):
+            by_index.setdefault(index, []).append(spelling)
+        return by_index
 
     def coerce(self, given: object, context: CallContext | None = None) -> object:
         try:
@@ -246,14 +273,14 @@ class LabelType(ResultType):
 def _named_by_value(labels: Labels) -> Labels:
     """The labels as a record's schema spells them."""
     renamed = copy.copy(labels)
+    values = [to_jsonable_python(label, fallback=str) for label in labels.labels]
     renamed.names = tuple(
-        label.value if isinstance(label, Enum) and isinstance(label.value, Name) else name
-        for label, name in zip(labels.labels, labels.names, strict=True)
+        value if isinstance(value, Name) else name for value, name in zip(values, labels.names, strict=True)
     )
     return renamed
 
 
-def _spellings(labels: Labels) -> Iterator[tuple[object, int]]:
+def _spellings(labels: Labels) -> Iterator[tuple[Name, int]]:
     """What a model may call each label, the surest first."""
     for index, name in enumerate(labels.names):
         yield name, index
@@ -265,6 +292,13 @@ def _spellings(labels: Labels) -> Iterator[tuple[object, int]]:
     if _are_bools(labels):
         for index, label in enumerate(labels.labels):
             yield YES_AND_NO[label], index
+
+
+def _numbers_in(name: Name) -> set[int]:
+    text = name_as_text(name).casefold()
+    if text in _AS_NUMBERS:
+        return {_AS_NUMBERS[text]}
+    return set(map(int, _DIGITS.findall(text)))
 
 
 def _are_bools(labels: Labels) -> bool:

@@ -124,7 +124,7 @@ class _Vote(NamedTuple):
 
     outcome: Outcome
     text: str
-    """Its JSON, for a value whose class has no equality."""
+    """The answer's JSON, for a value whose class has no equality. The value's own may mask a field."""
     value: object
     """For values that are equal though spelt differently, as sets, dicts and decimals can be."""
 
@@ -136,8 +136,8 @@ def _vote_of(outcome: Outcome, result: ResultType) -> _Vote:
     if outcome.answer is None:
         return _Vote(outcome, outcome.state, value=object())
     if result.labels is None:
-        return _Vote(outcome, dump_json(result.to_raw(outcome.value)), outcome.value)
+        return _Vote(outcome, dump_json(result.respelt(outcome.answer.data)), outcome.value)
     names = outcome.answer.data  # a label itself may be any object
     if isinstance(names, list) and not isinstance(result.labels, LabelSequence):
         names = sorted(names, key=str)  # a selection has no order
-    return _Vote(outcome, dump_json(names), names)
+    return _Vote(outcome, dump_json(names), value=object())

@@ -17,7 +17,7 @@ from endturn.errors import SetupError
 from endturn.models.logprobs import tokens_of
 from endturn.models.output_mode import refusal_reason
 from endturn.results.json_text import dump_json, parse_json
-from endturn.results.label_type import YES_AND_NO, LabelType
+from endturn.results.label_type import LabelType
 from endturn.results.result_type import ResultType
 from endturn.tasks.outcome import Probabilities
 
@@ -111,21 +111,23 @@ def _scored_fields(
         # The logprobs of one list do not tell how likely each label was to be in it.
         if span is None or label_type.labels.many:
             continue
+        written = parse_json(text[span].decode())
+        # Every label gets the spellings that the chosen one may have, or it alone would seem likely.
+        names_only = by_name and isinstance(written, str)
         spellings = {
-            _key(name): _spellings(label_type.with_indices(name, by_name))
+            _key(name): _as_json([*label_type.spellings(name), label_type.with_indices(name, names_only)])
             for name in (*label_type.labels.names, *[None] * label_type.is_optional)
         }
-        if label_type.is_bool:
-            for value, word in YES_AND_NO.items():
-                spellings[_key(value)] |= _spellings(word)
-        # The reply may have spelt its own label loosely, as in another case.
-        chosen = label_type.without_indices(parse_json(text[span].decode()), by_name)
-        spellings[_key(chosen)].add(text[span])
+        spellings[_key(label_type.without_indices(written, by_name))].add(text[span])
         yield path, text.probabilities(span, spellings)
 
 
-def _spellings(raw: object) -> set[bytes]:
-    return {json.dumps(raw, ensure_ascii=escaped).encode(errors="replace") for escaped in (False, True)}
+def _as_json(values: Sequence[object]) -> set[bytes]:
+    return {
+        json.dumps(value, ensure_ascii=escaped).encode(errors="replace")
+        for value in values
+        for escaped in (False, True)
+    }
 
 
 def shares_of(result: ResultType, answers: Sequence[object], out_of: int = 1) -> Probabilities:

@@ -14,6 +14,7 @@ from endturn.results.json_text import find_json, parse_json
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 _CALL_KEYS = {"name", "id", "type", *_ARGUMENT_KEYS}
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
+_EMPHASISED = re.compile(r"(\*\*|[*`])(.+)\1")
 
 
 class Call(NamedTuple):
@@ -35,8 +36,10 @@ def calls_in(response: ModelResponse, output_tools: OutputTools) -> list[Call]:
     if not text:
         return []
     calls_in_text = calls_written_in(text, output_tools.format.names)
-    if _is_bare_result(text, calls_in_text, output_tools):
+    if output_tools.takes_prose and not _spells_an_ending(text, calls_in_text):
         return [Call(SUCCESS, {"result": text})]
+    if (label := _bare_label(text, calls_in_text, output_tools)) is not None:
+        return [Call(SUCCESS, {"result": label})]
     if not calls_in_text and (quoted := _quoted_string(text)) and not output_tools.result.may_be_prose:
         return [Call(SUCCESS, {"result": quoted})]
     return calls_in_text
@@ -62,13 +65,24 @@ def tool_calls_in(response: ModelResponse) -> list[Call]:
     ]
 
 
-def _is_bare_result(text: str, calls: list[Call], output_tools: OutputTools) -> bool:
-    """Whether the whole text is the result: a label's name, or prose where text was asked for."""
-    if output_tools.takes_prose:
-        spells_an_ending = any(call.name != SUCCESS or _has_result(call) for call in calls)
-        return not (spells_an_ending or text.startswith('{"result"'))
+def _spells_an_ending(text: str, calls: list[Call]) -> bool:
+    return text.startswith('{"result"') or any(call.name != SUCCESS or _has_result(call) for call in calls)
+
+
+def _bare_label(text: str, calls: list[Call], output_tools: OutputTools) -> str | None:
+    """The label that is the whole text, but for a fence, emphasis or a full stop."""
     labels = output_tools.result.labels
-    return not calls and labels is not None and not labels.many and _is_label(text, output_tools)
+    if labels is None or labels.many:
+        return None
+    if text in labels.names:  # even if it is JSON too, as 1.10 is
+        return text
+    if calls:
+        return None
+    unstopped = _unfenced(text).removesuffix(".")
+    forms = [text, _unfenced(text), unstopped]
+    if emphasised := _EMPHASISED.fullmatch(unstopped):
+        forms += [emphasised[2], emphasised[2].removesuffix(".")]
+    return next((form for form in forms if _is_label(form, output_tools)), None)
 
 
 def _has_result(call: Call) -> bool:
