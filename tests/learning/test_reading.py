@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 from pydantic import create_model
 
-from endturn import Quote, Task, TaskDefinitionError, task
+from endturn import Labels, Quote, Task, TaskDefinitionError, task
 from tests.fakes import Fake, answering, success
 from tests.learning.tickets import arguments_in, embedder, route
 
@@ -149,6 +149,23 @@ def test_several_labels_may_come_as_a_set_or_a_tuple(collection):
         ...
 
     assert tags.evaluate([("hello", collection("ab"))]).accuracy == 1
+
+
+@pytest.mark.parametrize(
+    ("result_type", "expected", "answer"),
+    [
+        (list[Literal[1, 2]], [np.int64(2)], [2]),
+        (date, np.datetime64("2027-01-01", "ns"), "2027-01-01"),
+        (Labels([("a", [1]), ("b", [2])]), ("a", [1]), 0),
+    ],
+)
+def test_numpy_values_and_unhashable_labels_are_graded(result_type, expected, answer):
+    @task(model=answering(answer))
+    def find(text: str) -> result_type:
+        """Find it."""
+        ...
+
+    assert find.evaluate([("hello", expected)]).accuracy == 1
 
 
 def test_a_column_itself_is_not_its_name():

@@ -8,7 +8,7 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel, Field, SecretStr, create_model
 
-from endturn import InvalidResult, Scored, Task
+from endturn import InvalidResult, Scored, Task, TaskDefinitionError
 from endturn.results.compiler import compile_result
 from tests.fakes import Fake, answering
 
@@ -70,6 +70,12 @@ def test_a_scored_field_takes_it_too():
     record = create_model("Record", day=(Scored[Day], ...))
     result = Task("Choose.", record, model=answering({"day": "2027-01-02"}), votes=2, retries=0).run()
     assert result.day.probabilities == {Day.FIRST: 0, Day.SECOND: 1}
+
+
+def test_a_field_whose_enum_has_no_json_form_is_refused():
+    record = create_model("Record", tool=(Enum("Tool", {"SAW": object()}), ...))
+    with pytest.raises(TaskDefinitionError, match="Tool has a value that JSON cannot hold"):
+        Task("Choose.", record)
 
 
 def test_votes_differ_in_fields_that_are_masked_or_excluded():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from statistics import NormalDist, fmean
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, SupportsFloat, TypeAlias
 from endturn.errors import TaskDefinitionError
 from endturn.learning.comparison import Equality, bare, confidences_in, fields_of
 from endturn.learning.report import Mistake, Report, Threshold
-from endturn.results.label_type import LabelType
+from endturn.results.label_type import LabelType, is_hashable
 from endturn.results.result_type import ResultType
 from endturn.tasks.outcome import Outcome
 from endturn.tasks.task import Task
@@ -159,7 +159,7 @@ def _keys(value: object, result: LabelType) -> set[object]:
 
 
 def _key(label: object, result: LabelType) -> object:
-    return label if isinstance(label, Hashable) else result.key_of(label)
+    return label if is_hashable(label) else result.key_of(label)
 
 
 def _field_accuracy(rows: Sequence[_Graded], result: ResultType, equal: Equality) -> dict[str, float]:

@@ -235,10 +235,11 @@ def _checkers(function: TaskFunction) -> dict[str, TypeAdapter[tuple[object]]]:
 def _as_result(given: object, result: ResultType, task: Task[object]) -> object:
     """A value of the result type, from one or from its JSON form, as a file or a frame would have it."""
     given = _without_numpy(given)
-    if result.labels and result.labels.many and isinstance(given, tuple):
-        given = list(given)
-    elif result.labels and result.labels.many and isinstance(given, Set):
-        given = sorted(given, key=repr)  # a set's own order changes from process to process
+    if result.labels and result.labels.many:
+        if isinstance(given, Set):
+            given = sorted(given, key=repr)  # a set's own order changes from process to process
+        if isinstance(given, list | tuple):
+            given = list(map(_without_numpy, given))
     is_bool = result.labels and all(isinstance(name, bool) for name in result.labels.names)
     if is_bool and isinstance(given, int | float) and given in (0, 1):
         given = bool(given)  # as tables often spell it
@@ -256,9 +257,11 @@ def _as_result(given: object, result: ResultType, task: Task[object]) -> object:
 
 
 def _without_numpy(value: object) -> object:
-    if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
-        return value.tolist()
-    return value
+    if type(value).__module__ != "numpy" or not hasattr(value, "tolist"):
+        return value
+    if type(value).__name__ == "datetime64":  # `tolist` would give nanoseconds as an int
+        return str(value)
+    return value.tolist()
 
 
 def _has_index(given: object) -> bool:

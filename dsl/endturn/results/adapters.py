@@ -17,6 +17,7 @@ from typing import Any, get_origin
 
 from pydantic import PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import PydanticSerializationError
 from typing_extensions import is_typeddict
 
 from endturn.errors import TaskDefinitionError
@@ -41,7 +42,13 @@ class _ForModels(GenerateJsonSchema):
 
     def enum_schema(self, schema: Any) -> Schema:
         """pydantic lists only the values, and `[1, 2]` leaves a model to guess."""
-        described = super().enum_schema(schema)
+        try:
+            described = super().enum_schema(schema)
+        except PydanticSerializationError as error:
+            raise TaskDefinitionError(
+                f"The enum {schema['cls'].__name__} has a value that JSON cannot hold, so it can only be "
+                "the whole result. Inside a larger type, give its members strings or numbers as values."
+            ) from error
         lines = [described.get("description")]
         for member, value in zip(schema["members"], described["enum"], strict=True):
             says_enough = isinstance(value, str) and _length(value) >= _length(member.name)

@@ -260,7 +260,7 @@ class LabelType(ResultType):
             indices = self._spellings.meanings(key) if exact is None else [exact]
             if len(indices) == 1:
                 label = self.labels.labels[indices[0]]
-                choice = label if _is_hashable(label) else key
+                choice = label if is_hashable(label) else key
                 found[choice] = found.get(choice, 0) + probability
             elif key == "null" and self.is_optional:
                 found[None] = probability
@@ -312,7 +312,7 @@ def _as_index(answer: object) -> int | None:
     return None
 
 
-def _is_hashable(label: object) -> bool:
+def is_hashable(label: object) -> bool:
     try:
         hash(label)
     except TypeError:
