@@ -6,7 +6,6 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
-from numbers import Real
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
@@ -73,9 +72,9 @@ class Training:
                 f"a classifier gives only labels, lists of them and records of those, not {self.result}. "
                 "with_examples works for any result."
             )
-        is_share = isinstance(max_error, Real) and 0 < max_error < 1
+        is_share = isinstance(max_error, float) and 0 < max_error < 1
         if not is_share and (max_error is not None or method == "distill"):
-            raise self.reader.error(f"max_error is a share between 0 and 1, such as 0.05, not {max_error!r}.")
+            raise self.reader.error(f"max_error is a float between 0 and 1, such as 0.05, not {max_error!r}.")
         self.embedder = TextEmbedder(embedder)
         self.purpose = Purpose.of(function, self.embedder.name)
         self.columns = Columns(self.purpose.fields)
