@@ -18,7 +18,7 @@ from benchmarks.workloads import LineItem, Priority, Status, Ticket, workload_na
 from endturn import RateLimit, Task, Thread, task
 from endturn.engine.tracing import task_span
 from endturn.events import PartialResultEvent
-from endturn.models.tracing import model_instrumentation
+from endturn.models.tracing import is_tracing
 
 _TICKETS = workload_named("W1")
 
@@ -136,7 +136,7 @@ def idle_tracing(library: str, count: int) -> Job:
     def run() -> object:
         for _ in range(count):
             with task_span(greeting):
-                instrumentation = model_instrumentation()
-        return instrumentation
+                is_on = is_tracing()
+        return is_on
 
-    return Job(run, lambda instrumentation: expect("the instrumentation", instrumentation, False))
+    return Job(run, lambda is_on: expect("whether tracing is on", is_on, False))

@@ -102,7 +102,7 @@ PHOTO = BinaryContent(b"1", media_type="image/png")
         (route, [("a", "billing"), ("a", "account")], None, "same arguments"),
         (describe, TRAIN, None, "only labels.*not str"),
         (look, [("a", "billing"), (look.task("b", PHOTO), "account")], None, "example 1.*attachment"),
-        *((route, TRAIN, bad, "max_error is a share") for bad in (0, 1, 5, "0.05", True, float("nan"))),
+        *((route, TRAIN, bad, "max_error is a float") for bad in (0, 1, 5, "0.05", True, float("nan"))),
     ],
 )
 def test_what_cannot_be_learned_is_refused_with_the_cause(function, examples, max_error, says):
