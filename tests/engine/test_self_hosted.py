@@ -97,6 +97,16 @@ def test_a_bool_is_asked_as_yes_or_no_after_its_text(server, reply, result):
     assert server.stats.requests == 1
 
 
+def test_a_template_is_sent_as_it_is(server):
+    Task("Is it urgent?", bool, prompt_template="Is a fire urgent?").run()
+    assert said_by("user", server)[-1] == "Is a fire urgent?"
+
+
+def test_packed_rows_may_be_answered_in_words(server):
+    assert {type(each) for each in is_urgent.with_options(batch_size=2).map(["Fire!", "No rush."])} == {bool}
+    assert server.stats.requests == 1
+
+
 def test_examples_of_a_bool_are_in_the_words_that_are_asked_for(server):
     is_urgent.with_examples([("Fire!", True), ("No rush.", False)])("Help!")
     assert said_by("assistant", server) == ['{"result":"yes"}', '{"result":"no"}']

@@ -238,7 +238,7 @@ def test_an_end_turn_tool_may_be_sync_and_must_return_text():
             return self.reply
 
     model = Fake(call("Note", reply="Noted."), call("Note", reply=7))
-    with pytest.raises(TaskDefinitionError, match=r"Note\.run must return text or None, not int"):
+    with pytest.raises(TaskDefinitionError, match=r"Note\.run must return text or None, not an int"):
         Task("Go.", tools=[Note], model=model).run()
     assert model.requests[1].returns == ["Noted."]
 

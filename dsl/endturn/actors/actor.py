@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from endturn.errors import TaskDefinitionError
 from endturn.options import ToolLike, validate_options, without_repeats
 from endturn.tasks.end_turn import EndTurn, is_end_turn
+from endturn.text import kind_of
 
 if TYPE_CHECKING:
     from pydantic_ai.capabilities import AbstractCapability
@@ -24,7 +25,7 @@ T = TypeVar("T")
 def as_sequence(name: str, given: Iterable[T] | None) -> Sequence[T]:
     """An argument that takes a list. A generator is read now, or it would be empty the second time."""
     if isinstance(given, str) or not isinstance(given, Iterable | None):
-        raise TaskDefinitionError(f"{name}= takes a list, not a {type(given).__name__}.")
+        raise TaskDefinitionError(f"{name}= takes a list, not {kind_of(given)}.")
     return given if isinstance(given, Sequence) else list(given or ())
 
 
@@ -46,7 +47,7 @@ class Actor:
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str):
-            raise TaskDefinitionError(f"name= takes a string, not {type(self.name).__name__}.")
+            raise TaskDefinitionError(f"name= takes a string, not {kind_of(self.name)}.")
         for name in ("tools", "toolsets", "capabilities", "memories", "end_turn_tools"):
             setattr(self, name, as_sequence(name, getattr(self, name)))
         options = ("instructions", "model", "model_settings", "tools", "memories")

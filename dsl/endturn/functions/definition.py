@@ -16,6 +16,7 @@ from endturn.functions.namespaces import defining_frames, locals_of, names_used
 from endturn.functions.pickling import repair_dataclasses
 from endturn.placeholders import Placeholder, parse_placeholders
 from endturn.results.annotations import refuse_vague, type_name
+from endturn.text import kind_of
 from endturn.values.hints import evaluate, resolve, type_parameters
 from endturn.values.signatures import signature_of
 from endturn.values.validators import require_one_argument
@@ -36,7 +37,7 @@ class Definition:
         self.function = function
         self.inner = inner = inspect.unwrap(function)
         if not inspect.isfunction(inner):
-            raise TaskDefinitionError(f"@task goes on a function, not on a {type(inner).__name__}.")
+            raise TaskDefinitionError(f"@task goes on a function, not on {kind_of(inner)}.")
         self.name = inner.__name__
         self.own = own
         self.signature = signature_of(inner)

@@ -12,7 +12,7 @@ from endturn.tasks.call import FunctionCall
 from endturn.tasks.inputs import Inputs
 from endturn.tasks.learned import Learned
 from endturn.tasks.task import Task
-from endturn.text import one_line
+from endturn.text import kind_of, one_line
 from endturn.threads.paused import PausedTurn
 from endturn.threads.thread import Thread
 
@@ -37,9 +37,7 @@ class ResumeMethod:
         """
         definition = self.definition
         if not isinstance(thread, Thread):
-            raise definition.refusal(
-                f"resume takes the Thread that is paused, not a {type(thread).__name__}."
-            )
+            raise definition.refusal(f"resume takes the Thread that is paused, not {kind_of(thread)}.")
         # The keys of `{id: False}` would be approved.
         is_listed = isinstance(approved, Iterable) and not isinstance(approved, str | Mapping)
         ids = list(approved) if is_listed else [None]

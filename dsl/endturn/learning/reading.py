@@ -18,7 +18,7 @@ from endturn.missing import is_missing
 from endturn.results.result_type import ResultType, explain
 from endturn.tables.reading import Table, is_frame
 from endturn.tasks.task import Task
-from endturn.text import one_line
+from endturn.text import kind_of, one_line
 
 if TYPE_CHECKING:
     from endturn.functions.function import TaskFunction
@@ -165,7 +165,7 @@ class Reader:
         if isinstance(given, Mapping):
             raise self.error(f"it takes a list of {what}, not a dict. Pass its .items() or .values().")
         if isinstance(given, str | bytes) or not isinstance(given, Iterable):
-            raise self.error(f"it takes a list of {what} or a data frame, not a {type(given).__name__}.")
+            raise self.error(f"it takes a list of {what} or a data frame, not {kind_of(given)}.")
         # Iterating over an Arrow column gives Arrow's own scalars.
         return list(given.to_pylist() if hasattr(given, "to_pylist") else given)
 

@@ -23,6 +23,7 @@ from endturn.tables.cells import (
     sole_record,
 )
 from endturn.tables.reading import Table
+from endturn.text import kind_of
 
 # pandas' default types would turn whole numbers into floats, and booleans into objects, at the first gap.
 _PANDAS_DTYPES: dict[object, str] = {
@@ -52,7 +53,7 @@ class ResultColumns:
 
     def __init__(self, table: Table, name: str, result_type: object, prefix: str) -> None:
         if not isinstance(prefix, str):
-            raise TaskDefinitionError(f"prefix= takes a string, not a {type(prefix).__name__}.")
+            raise TaskDefinitionError(f"prefix= takes a string, not {kind_of(prefix)}.")
         self._table = table
         self._error = f"{prefix}error"
         self._columns: list[_Column] = []

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from endturn.errors import TaskDefinitionError
+from endturn.text import kind_of
 
 if TYPE_CHECKING:
     from pydantic_ai.messages import UserContent
@@ -17,7 +18,7 @@ _MEDIA = "pydantic-ai media, such as [BinaryContent.from_path(path)]"
 def require(name: str, given: object, kinds: type | tuple[type, ...], wanted: str) -> None:
     """Raise unless an optional argument is of one of these classes."""
     if given is not None and not isinstance(given, kinds):
-        raise TaskDefinitionError(f"{name}= takes {wanted}, not {type(given).__name__}.")
+        raise TaskDefinitionError(f"{name}= takes {wanted}, not {kind_of(given)}.")
 
 
 def as_attachments(given: Iterable[UserContent] | None) -> tuple[UserContent, ...]:

@@ -20,7 +20,7 @@ from endturn.tasks.ref import Ref
 from endturn.tasks.spec import SpecField, TaskSpec, Validator
 from endturn.tasks.state import Subtasks, TaskState, id_of, next_serial
 from endturn.tasks.status import TaskStatus
-from endturn.text import one_line
+from endturn.text import kind_of, one_line
 from endturn.usage import Usage
 from endturn.values.validators import require_one_argument
 
@@ -103,7 +103,7 @@ class Task(TaskStatus, Generic[T_co]):
         from endturn.tasks.graph import as_task_list  # that module imports this one
 
         if not isinstance(instructions, str):
-            raise TaskDefinitionError(f"instructions must be a string, not {type(instructions).__name__}.")
+            raise TaskDefinitionError(f"instructions must be a string, not {kind_of(instructions)}.")
         if not (instructions.strip() or context or attachments or prompt_template):
             raise TaskDefinitionError("the task says nothing. Give it instructions.")
         require("name", name, str, "a string")

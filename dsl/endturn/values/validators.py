@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from endturn.errors import TaskDefinitionError
+from endturn.text import kind_of
 from endturn.values.signatures import signature_of
 
 
@@ -11,7 +12,7 @@ def require_one_argument(validator: object) -> None:
     if validator is None:
         return
     if not callable(validator):
-        raise TaskDefinitionError(f"result_validator= takes a function, not a {type(validator).__name__}.")
+        raise TaskDefinitionError(f"result_validator= takes a function, not {kind_of(validator)}.")
     try:
         signature = signature_of(validator, follow_wrapped=False)
     except ValueError:  # some built-ins, such as `int`, have no signature

@@ -24,6 +24,7 @@ from endturn.options import Approver, Settings
 from endturn.results.quote import Quote
 from endturn.tasks.callbacks import call_back
 from endturn.tasks.spec import TaskSpec
+from endturn.text import kind_of
 from endturn.threads.paused import HeldCall, PausedTurn
 from endturn.values.serialise import Serialiser
 
@@ -69,7 +70,7 @@ async def _ask(work: Work, approve: Approver, call: HeldCall) -> bool:
     decision = await call_back(approve, _shown(call), work.run.offload)
     if not isinstance(decision, bool):  # "no" would be true
         raise TaskDefinitionError(
-            f"approve= returned a {type(decision).__name__}, not True or False. {call.tool} was not run."
+            f"approve= returned {kind_of(decision)}, not True or False. {call.tool} was not run."
         )
     return decision
 

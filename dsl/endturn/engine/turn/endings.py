@@ -20,6 +20,7 @@ from endturn.tasks.outcome import Outcome
 from endturn.tasks.prompt import outcome_of
 from endturn.tasks.task import Task
 from endturn.tasks.validator import run_validator
+from endturn.text import kind_of
 from endturn.threads.thread import Thread
 from endturn.values.serialise import Serialiser
 
@@ -92,7 +93,7 @@ class TurnContext:
         reply = await call_back(tool.run, self, self._work.run.offload)
         if not isinstance(reply, str | None):
             raise TaskDefinitionError(
-                f"{type(tool).__name__}.run must return text or None, not {type(reply).__name__}."
+                f"{type(tool).__name__}.run must return text or None, not {kind_of(reply)}."
             )
         return reply or _how_it_ended(self.task)
 

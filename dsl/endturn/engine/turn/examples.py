@@ -42,7 +42,8 @@ async def examples_for(work: Work, config: TurnConfig) -> Sequence[ModelMessage]
 def prompt_like_the_examples(work: Work, config: TurnConfig) -> Prompt:
     """The task's prompt, with its question after the text if made-up turns have theirs there."""
     prompt = work.prompt
-    if question := _made_up(work, config).question:
+    question = _made_up(work, config).question
+    if question and work.task.spec.prompt_template is None:  # a template is the whole prompt
         return prompt._replace(text=f"{prompt.text}\n{question}")
     return prompt
 
