@@ -124,9 +124,10 @@ def _examples(models: Sequence[Answers]) -> str:
                 plain = answers.of(suite for suite in answers.suites if suite.name == "banking-77")
                 for title, each in {"endturn, no examples": plain, **runs}.items():
                     if each:
-                        yield [_model_title(answers), title, scoring.accuracy(each[: min(sizes)])]
+                        shared = scoring.accuracy(each[: min(sizes)])
+                        yield [_model_title(answers), title, shared, scoring.accuracy(each)]
 
-    return _table(["Model", "How", "Right"], rows())
+    return _table(["Model", "How", "Right, on the same rows", "Right, on all that it was asked"], rows())
 
 
 def _scored(answers: Answers, *groups: str) -> list[Answered]:
