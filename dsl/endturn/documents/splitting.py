@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 
 from endturn.results.quote import Quote
-from endturn.text import kind_of
 
 # The splitter takes quadratic time on text with few boundaries, so it is shown this many parts at a time.
 _PARTS_IN_A_WINDOW = 8
@@ -21,7 +20,7 @@ def split(text: str, max_chars: int = 4000) -> list[Quote]:
     parts is left out. A `Quote` that a task finds in a part has its offsets in the whole text.
     """
     if not isinstance(text, str):
-        raise TypeError(f"split() takes a str, not {kind_of(text)}. Read or decode the document first.")
+        raise TypeError(f"split() takes a str, not {type(text).__name__}. Read or decode the document first.")
     if type(max_chars) is not int or max_chars < 1:
         raise ValueError(f"max_chars must be a whole number from 1 up, not {max_chars!r}.")
     whole = text if isinstance(text, Quote) else Quote(text)
